@@ -1,6 +1,7 @@
 """Runs the benchmarks in fresh processes, and prints Markdown tables of the medians."""
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -89,7 +90,7 @@ def table(*headings):
 def peers(options):
     row, ratios = table("Work", "asyncsched, a second", "Peer, a second", "Ratio", "Target"), []
     for work, case, store, arguments, peer, target in COMPARISONS:
-        if options.only in work and (peer != "Quartz" or quartz_peer.AVAILABLE):
+        if re.search(options.only, work) and (peer != "Quartz" or quartz_peer.AVAILABLE):
             ours, theirs = medians(
                 [f"ours.{case}", f"{PEERS[peer]}.{case}"], store, arguments, options.rounds
             )
@@ -145,7 +146,7 @@ def stalls(options):
 
 def scale(options):
     row = table("Waiting schedules", "Start-up", "Idle CPU", "Resident memory", "A run", "A schedule call")
-    for store in (store for store in STORES if options.only in store):
+    for store in (store for store in STORES if re.search(options.only, store)):
         for waiting in (10_000, 1_000_000):
             calls = 20_000 if store == "memory" else 2000
             with empty_store(store) as where:
@@ -161,14 +162,16 @@ def scale(options):
 
 
 def features(options):
-    row = table("Feature, a second", *STORES)
+    columns = [(store, size) for store in STORES for size in options.sizes]
+    row = table("Feature, a second", *(f"{store}, {size:,}" for store, size in columns))
     cases = [(case.__name__, {}) for case in CASES] + [("one_offs", {"loop": "asyncio"})]
-    for name, extra in (case for case in cases if options.only in case[0]):
-        arguments = {"count": options.count, **extra}
-        rates = [medians([f"features.{name}"], store, arguments, 1)[0]["rate"] for store in STORES]
+    for name, extra in (case for case in cases if re.search(options.only, case[0])):
+        results = [
+            medians([f"features.{name}"], store, {"count": size, **extra}, 1)[0] for store, size in columns
+        ]
         row(
             name.replace("_", " ") + (", on asyncio's loop" if extra else ""),
-            *(f"{rate:,.0f}" for rate in rates),
+            *(f"{result['rate']:,.0f}" for result in results),
         )
     print(f"\n`import asyncsched` takes {medians(['features.import_time'], None, {}, 5)[0]['ms']:.0f} ms.")
 
@@ -186,8 +189,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--count", type=int, default=10_000, help="the size of each feature's case")
-    parser.add_argument("--only", default="", help="only the rows whose name has this text")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 50_000], help="of the features' cases")
+    parser.add_argument("--only", default="", help="only the rows whose name matches this pattern")
     parser.add_argument("--chart", type=Path, default=Path("build/peers.png"))
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):

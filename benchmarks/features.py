@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 from pydantic import BaseModel
 
 from asyncsched import Context, Cron, NewSchedule, Once, PublicHolidays, Retry, Scheduler, WeeklyCalendar
-from asyncsched.events import RunEvent
+from asyncsched.events import RunEvent, RunSucceeded
+from asyncsched.stores import store_from_url
 from benchmarks.measuring import Tally, timed
 from benchmarks.ours import counting_scheduler, drain, load
 
@@ -100,6 +101,10 @@ async def listener(url, count):
     return await _burst(url, count, _plain, prepare=lambda scheduler: scheduler.on(RunEvent)(listen))
 
 
+async def listener_in_thread(url, count):
+    return await _burst(url, count, _plain, prepare=lambda scheduler: scheduler.on(RunEvent)(lambda _: None))
+
+
 async def middleware(url, count):
     async def wrap(ctx, call_next):
         return await call_next()
@@ -145,6 +150,27 @@ async def threads(url, count):
         return job
 
     return await _burst(url, count // 2, code)
+
+
+def _in_process():
+    return None
+
+
+async def processes(url, count):
+    scheduler, tally = Scheduler(url, standby=True), Tally(count // 10)
+    job = scheduler.job(executor="process")(_in_process)
+
+    @scheduler.on(RunSucceeded)
+    async def add(event):
+        tally.add()
+
+    async with scheduler:
+        await load(scheduler, tally.expected, lambda _: (job, Once()))
+        return await drain(scheduler, tally)
+
+
+async def per_process(url, count):
+    return await _burst(url, count // 10, _plain, per="process")
 
 
 async def max_concurrency_10(url, count):
@@ -212,6 +238,30 @@ async def blocking_schedule(url, count):
     return await _calls(url, count, 500, work)
 
 
+async def reschedule(url, count):
+    async def work(scheduler, job):
+        for number in range(500):
+            await scheduler.reschedule(f"id{number}", Once(1800))
+
+    return await _calls(url, count, 500, work)
+
+
+async def get_schedule(url, count):
+    async def work(scheduler, job):
+        for number in range(500):
+            assert await scheduler.get_schedule(f"id{number}")
+
+    return await _calls(url, count, 500, work)
+
+
+async def run_now_and_wait(url, count):
+    async def work(scheduler, job):
+        for number in range(200):
+            assert (await scheduler.wait(await scheduler.run_now(f"id{number}"))).status == "succeeded"
+
+    return await _calls(url, count, 200, work)
+
+
 async def list_in_pages(url, count):
     async def work(scheduler, job):
         seen, page = 0, [None]
@@ -227,6 +277,48 @@ async def pause_a_group(url, count):
         assert await scheduler.pause(group="all") == count
 
     return await _calls(url, count, count, work)
+
+
+async def replace_a_calendar(url, count):
+    scheduler, job = counting_scheduler(url, Tally(0), calendars={"days off": WeeklyCalendar(["SUN"])})
+    async with scheduler:
+        await load(scheduler, count, lambda _: NewSchedule(job, Cron("0 0 29 2 *"), calendar="days off"))
+        [before] = await scheduler.list_schedules(limit=1)
+        with timed(count) as result:
+            await scheduler.set_calendar("days off", WeeklyCalendar([before.next_at.strftime("%a")]))
+        assert await scheduler.count_schedules(due_by=before.next_at) == 0
+    return result
+
+
+async def _with_history(url, count):
+    """A store that holds `count` finished runs."""
+    store, tally = store_from_url(url), Tally(count)
+    scheduler, job = counting_scheduler(store, tally, standby=True, history_runs=count)
+    async with scheduler:
+        await load(scheduler, count, lambda _: (job, Once()))
+        await drain(scheduler, tally)
+    return store
+
+
+async def list_runs_in_pages(url, count):
+    scheduler = Scheduler(await _with_history(url, count))
+    with timed(count) as result:
+        seen, page = 0, [None]
+        while page := await scheduler.list_runs(limit=100, after=page[-1]):
+            seen += len(page)
+    assert seen == count
+    return result
+
+
+async def pruning(url, count):
+    async with Scheduler(await _with_history(url, count), standby=True, history_runs=0) as scheduler:
+        [newest] = await scheduler.list_runs(limit=1)
+        with timed(count) as result:
+            await scheduler.activate()
+            while await scheduler.get_run(newest.id):  # it goes last
+                await asyncio.sleep(0.001)
+        assert await scheduler.count_runs() == 0
+    return result
 
 
 async def start_with_declared(url, count):
@@ -249,7 +341,9 @@ def import_time():
 
 
 CASES = (
-    *(one_offs, cron, cron_with_calendar, data_1_kb, data_100_kb, typed_model, listener, middleware, timeout),
-    *(retries, state, threads, max_concurrency_10, thousand_jobs, run_now_on_one_schedule, schedule_many),
-    *(same_id_again, unschedule, blocking_schedule, list_in_pages, pause_a_group, start_with_declared),
+    *(one_offs, cron, cron_with_calendar, data_1_kb, data_100_kb, typed_model, listener, listener_in_thread),
+    *(middleware, timeout, retries, state, threads, processes, per_process, max_concurrency_10),
+    *(thousand_jobs, run_now_on_one_schedule, schedule_many, same_id_again, unschedule, blocking_schedule),
+    *(reschedule, get_schedule, run_now_and_wait, list_in_pages, pause_a_group, replace_a_calendar),
+    *(list_runs_in_pages, pruning, start_with_declared),
 )

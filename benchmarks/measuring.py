@@ -102,7 +102,7 @@ def cron_fields(number):
 
 def in_fresh_process(case, **arguments):
     command = [sys.executable, "-m", "benchmarks.measuring", case, json.dumps(arguments)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=600).stdout)
 
 
 def _run_case(case, arguments):
