@@ -48,8 +48,8 @@ async def burst(url, count):
     return result
 
 
-async def schedule(url, count, callers):
-    scheduler = _started(url, paused=True)  # paused, it isn't woken for each job
+async def schedule(url, count, callers, paused=True):
+    scheduler = _started(url, paused)  # paused, it isn't woken for each job
 
     async def add():
         scheduler.add_job(job, DateTrigger(datetime.now(UTC) + timedelta(1), UTC))

@@ -1,7 +1,7 @@
 """Storing new schedules, and deciding what an id that is in use means."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from asyncsched import events
 from asyncsched.engine import copies
@@ -27,12 +27,13 @@ from asyncsched.model.records import (
 )
 from asyncsched.model.snapshots import Schedule
 from asyncsched.stores.protocol import RunQuery
-from asyncsched.timing import Calendar, Once, Timetable, Trigger, to_datetime
+from asyncsched.timing import Calendar, Once, Timetable, Trigger
 
 _PLAIN_ONCE = Timetable(ONCE, "UTC", None)
 
 
-class Request(NamedTuple):
+@dataclass(slots=True)
+class Request:
     """A checked call to `schedule`."""
 
     id: str | None
@@ -43,9 +44,9 @@ class Request(NamedTuple):
     origin: str | None
 
 
-def _new_record(request: Request, generation: int, now: int, step: Step | None) -> ScheduleRecord:
+def new_record(request: Request, generation: int, now: int, step: Step | None) -> ScheduleRecord:
     """Only a named calendar needs the step."""
-    id, job, trigger, options, data, origin = request
+    id, job, trigger, options = request.id, request.job, request.trigger, request.options
     if id is None:
         id = f"{generation:x}"
     anchor = trigger.anchor_for(now)
@@ -59,29 +60,12 @@ def _new_record(request: Request, generation: int, now: int, step: Step | None) 
         timetable = shared_timetable(trigger, options.zone, options.calendar)
     kind = TEMPLATE if options.per == "process" else DYNAMIC
     lane = lane_for(SLOTS, options.priority, ANYONE, job)
-    record = ScheduleRecord(id, job, kind, options, timetable.trigger, anchor, generation, lane, data, origin)
+    record = ScheduleRecord(
+        id, job, kind, options, timetable.trigger, anchor, generation, lane, request.data, request.origin
+    )
     record.timetable = timetable
     arm(record, timetable.first(now, anchor, id))
     return record
-
-
-async def schedule_if_new(session: Session, request: Request) -> Schedule | None:
-    """Store a schedule with one write and no read; None, with nothing done, if it takes more than that."""
-    options, connection = request.options, session.warm_connection()
-    if connection is None or options.calendar_name is not None or options.per == "process":
-        return None
-    now = session.now()
-    record = _new_record(request, next(session.generations), now, None)
-    added = Schedule(record)
-    session.in_flight += 1
-    try:
-        if record.slot is None or not await connection.add_schedule(record):
-            return None
-    finally:
-        session.in_flight -= 1
-    if events.ScheduleAdded in session.bus.routes:
-        session.bus.publish(events.ScheduleAdded(to_datetime(now), added))
-    return added
 
 
 async def schedule(
@@ -93,7 +77,7 @@ async def schedule(
         unstored_calendars = await step.require_calendars(names, calendars)
     records: dict[str, ScheduleRecord] = {}
     for request in requests:
-        record = _new_record(request, next(session.generations), step.now, step)
+        record = new_record(request, next(session.generations), step.now, step)
         if records.setdefault(record.id, record) is not record:
             raise InvalidInput(f"two of the schedules have the id {record.id!r}; give each its own")
     if slotless := [record for record in records.values() if record.slot is None]:

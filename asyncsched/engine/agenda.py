@@ -26,6 +26,10 @@ class Lane:
         self.agenda.make_ready(self)
 
 
+def by_urgency(heads: Mapping[Lane, int]) -> list[Lane]:
+    return sorted(heads, key=lambda lane: (-lane.priority, heads[lane])) if len(heads) > 1 else list(heads)
+
+
 class Agenda:
     """Heads only ever move earlier, until their lane is taken for a claim: too early costs an empty claim."""
 
@@ -73,11 +77,13 @@ class Agenda:
         self.fresh = True
         self._wake()
 
-    def take_ready(self) -> list[tuple[Lane, int]]:
-        """The due lanes and their heads, most urgent first. Each must be given back to `put_back`."""
-        taken = [(lane, lane.head or 0) for lane in self.ready]
-        if len(taken) > 1:
-            taken.sort(key=lambda entry: (-entry[0].priority, entry[1]))
+    def peek_ready(self) -> dict[Lane, int]:
+        """The due lanes, and their heads."""
+        return {lane: lane.head or 0 for lane in self.ready}
+
+    def take_ready(self) -> dict[Lane, int]:
+        """The same, but each must be given back to `put_back`."""
+        taken = self.peek_ready()
         for lane in self.ready:
             lane.head = None
         self.ready, self.fresh = {}, False

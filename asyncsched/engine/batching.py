@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
 
-from asyncsched.engine.adding import Request, schedule_if_new
+from asyncsched.engine.adding import Request, new_record
 from asyncsched.engine.session import Session
 from asyncsched.errors import InvalidInput
+from asyncsched.events import ScheduleAdded
 from asyncsched.model.snapshots import Schedule
+from asyncsched.timing import to_datetime
 
 _LARGEST_BATCH = 1024
 _CALLS_PER_YIELD = 256
@@ -39,8 +41,24 @@ class Batcher:
             result: Schedule = await answer
             return result
         self._writing, self._waiting = loop, []
+        session, options = self._session, request.options
         try:
-            return await schedule_if_new(self._session, request) or (await self._write((request,)))[0]
+            # Most schedules are new, and take one write and no read.
+            connection = session.warm_connection(loop)
+            if connection is not None and options.calendar_name is None and options.per != "process":
+                now = session.now()
+                record = new_record(request, next(session.generations), now, None)
+                added = Schedule(record)
+                session.in_flight += 1
+                try:
+                    is_new = record.slot is not None and await connection.add_schedule(record)
+                finally:
+                    session.in_flight -= 1
+                if is_new:
+                    if ScheduleAdded in session.bus.routes:
+                        session.bus.publish(ScheduleAdded(to_datetime(now), added))
+                    return added
+            return (await self._write((request,)))[0]
         finally:
             if self._waiting:
                 self._drainer = loop.create_task(self._drain(), name="asyncsched.schedule", context=Context())

@@ -1,12 +1,13 @@
 """Turning due slots and waiting runs into attempts, in one transaction, before any user code starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain
 
 from asyncsched.engine.agenda import Lane
 from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.lanes import SLOTS, SUSPECTS
 from asyncsched.engine.planning import Verdict, arm, finish, judge_overlap, plan_slot
+from asyncsched.engine.room import ALL, Room
 from asyncsched.engine.settling import needing_attention, store_runs
 from asyncsched.engine.step import Step
 from asyncsched.model.catalog import JobSpec
@@ -23,8 +24,6 @@ from asyncsched.model.records import (
 from asyncsched.stores.protocol import RunQuery
 from asyncsched.timing import MILLISECOND, Once
 
-ALL = "all"
-"""The key of the room that every attempt takes, beside that of its executor and of SUSPECTS."""
 # What is due but held by another node's transaction is looked at again this much later.
 _CONTENDED_PAUSE = 10 * MILLISECOND
 
@@ -32,24 +31,25 @@ _CONTENDED_PAUSE = 10 * MILLISECOND
 class Claim:
     """One try at claiming. `heads` has the lanes that were looked at; the rest wait for room."""
 
-    def __init__(self, step: Step, node: str, active_since: int) -> None:
+    def __init__(self, step: Step, node: str, active_since: int, ended_elsewhere: Container[str]) -> None:
         self.attempts: list[Attempt] = []
         self.heads: dict[Lane, int | None] = {}
         self.taken = 0
         self._step = step
         self._node = node
         self._active_since = active_since
+        self._ended_elsewhere = ended_elsewhere
         self._started: list[RunRecord] = []
         self._others: list[RunRecord] = []
         self._unreadable: dict[str, ScheduleRecord] = {}
         self._active: Mapping[str, RunRecord] = {}
         self._held: Mapping[str, RunRecord] = {}
 
-    async def take(self, lanes: Sequence[tuple[Lane, int]], room: dict[object, int]) -> None:
+    async def take(self, lanes: Sequence[Lane], room: Room) -> None:
         tx, now = self._step.tx, self._step.now
         slots: list[tuple[JobSpec, list[ScheduleRecord]]] = []
         waiting: list[tuple[Lane, list[RunRecord]]] = []
-        for lane, _ in lanes:
+        for lane in lanes:
             if not room[ALL]:
                 break
             job = lane.job
@@ -162,6 +162,9 @@ class Claim:
             step.warn("schedule %r missed a slot, being later than its misfire_grace", run.schedule_id)
         elif (previous := self._active.get(record.id)) is None:
             return False
+        elif previous.id in self._ended_elsewhere:
+            self.taken -= 1  # the slot stays due, for a turn that sees that the run has ended
+            return True
         else:
             catching_up = late or (record.due or 0) < self._active_since
             verdict = judge_overlap(

@@ -1,20 +1,21 @@
 """The node's main loop: write the outcomes that have piled up, claim what is due, start it."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from operator import attrgetter
 
-from asyncsched.engine.agenda import Agenda, Lane
+from asyncsched.engine.agenda import Agenda, Lane, by_urgency
 from asyncsched.engine.attempts import Attempt
-from asyncsched.engine.claiming import ALL, Claim, attempts_for
+from asyncsched.engine.claiming import Claim, attempts_for
 from asyncsched.engine.history import History
 from asyncsched.engine.membership import known_jobs
 from asyncsched.engine.planning import Ending
-from asyncsched.engine.running import LOST, Runner, success_ending
+from asyncsched.engine.room import ALL, Room
+from asyncsched.engine.running import LOST, Runner
 from asyncsched.engine.session import Session
-from asyncsched.engine.settling import settle
 from asyncsched.engine.step import Step
-from asyncsched.events import RunSucceeded, ScheduleFinished
+from asyncsched.engine.turns import Turn
 from asyncsched.model.records import RUNNING, RunRecord
 from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 
@@ -46,7 +47,9 @@ class Dispatcher:
         self._runner = runner
         self._history = history
         self._on_unreadable = on_unreadable
-        self._rewriting = False
+        self._rewriting = self._behind = False
+        self._turns: list[Turn] = []  # under way
+        self._lanes_led: dict[Lane, int] = {}
         self._reported_jobs: set[str] = set()
 
     @property
@@ -56,64 +59,87 @@ class Dispatcher:
             runner.successes or runner.endings or (self._agenda.fresh and self.active_since is not None)
         )
 
-    async def turn(self) -> None:
-        runner, agenda = self._runner, self._agenda
-        successes, runner.successes = runner.successes, []
-        endings, runner.endings = runner.endings, []
-        room = runner.room(self._session.store.batch)
-        agenda.fresh = False
-        lanes = agenda.take_ready() if self.active_since is not None and room[ALL] else []
-        if not (successes or endings or lanes):
+    async def dispatch(self) -> None:
+        """Take a turn. With a backlog take many, side by side, so that the store works while we do."""
+        store = self._session.store
+        if not self._may_hurry:
+            self._behind = await self._lead() >= store.batch and store.writers > 1
             return
+        await self._runner.pacer.let_begin()
+        roles = [self._lead, *[self._help] * (store.writers - 1)]
+        errors = await asyncio.gather(*map(self._keep_turning, roles), return_exceptions=True)
+        self._agenda.fresh = bool(self._agenda.ready)  # a helper may have made room
+        for error in filter(None, errors):
+            raise error
+
+    @property
+    def _may_hurry(self) -> bool:
+        """There is a backlog, and nothing else that the node must see to first."""
+        needed_elsewhere = self.in_doubt or self.unregistered or self._agenda.stale
+        return self._behind and self.active_since is not None and not needed_elsewhere
+
+    async def _keep_turning(self, take_turn: Callable[[], Awaitable[int]]) -> None:
+        try:
+            while self._may_hurry and 4 * await take_turn() >= self._session.store.batch:
+                await self._runner.pacer.let_begin()
+        finally:
+            self._behind = False
+
+    async def _lead(self) -> int:
+        """A turn with the agenda's ready lanes. It returns how much it claimed."""
+        runner, agenda, room = self._runner, self._agenda, self._room()
+        endings, runner.endings = runner.endings, []
+        agenda.fresh = False
+        lanes = self._lanes_led = agenda.take_ready() if self.active_since is not None and room[ALL] else {}
         claim = None
         try:
-            claim = await self._session.write(self._settle_and_claim, successes, endings, lanes, room)
-        except BaseException:
-            runner.successes[:0], runner.endings[:0] = successes, endings
-            self.in_doubt = self._rewriting = agenda.stale = True
-            raise
+            claim = await self._take_turn(endings, by_urgency(lanes), room)
         finally:
             heads = {} if claim is None else claim.heads
-            for lane, head in lanes:
+            for lane, head in lanes.items():
                 agenda.put_back(lane, heads.get(lane, head), waits_for_room=lane not in heads)
-        self._rewriting = False
+        if claim is None or not claim.taken:
+            return 0
+        agenda.fresh = bool(agenda.ready)
+        return claim.taken
+
+    async def _help(self) -> int:
+        """A turn with the same lanes, whose heads it leaves too early, which does no harm."""
+        # Endings are left to the leader, since two of one run must be written in order.
+        lanes = by_urgency({**self._agenda.peek_ready(), **self._lanes_led})
+        claim = await self._take_turn([], lanes, self._room())
+        return 0 if claim is None else claim.taken
+
+    def _room(self) -> Room:
+        runner, promised = self._runner, [turn.room for turn in self._turns]
+        return runner.pools.room(len(runner.active), promised, self._session.store.batch)
+
+    async def _take_turn(self, endings: list[Ending], lanes: Sequence[Lane], room: Room) -> Claim | None:
+        runner = self._runner
+        if not (runner.successes or endings or lanes):
+            return None
+        successes, runner.successes = runner.successes, []
+        elsewhere = {id for other in self._turns for id in other.ended_runs()}
+        since = self.active_since or 0
+        turn = Turn(self._node, since, successes, endings, self._rewriting, lanes, room, elsewhere)
+        self._turns.append(turn)
+        try:
+            claim = await self._session.write(turn.take)
+        except BaseException:
+            runner.successes[:0], runner.endings[:0] = successes, endings
+            self.in_doubt = self._rewriting = self._agenda.stale = True
+            raise
+        finally:
+            self._turns.remove(turn)
+        if turn.rewriting:
+            self._rewriting = False
         if successes:
             self._history.count(map(_job_name, successes))
         if claim is None:
             self.unregistered = True
         elif claim.taken:
             self.last_claim = self._session.clock.monotonic()
-            agenda.fresh = bool(agenda.ready)
             runner.start(claim.attempts)
-
-    async def _settle_and_claim(
-        self,
-        step: Step,
-        successes: list[Attempt],
-        endings: list[Ending],
-        lanes: Sequence[tuple[Lane, int]],
-        room: dict[object, int],
-    ) -> Claim | None:
-        registered = await step.tx.hold_node(self._node)
-        if ScheduleFinished in step.bus.routes:
-            endings = [*endings, *(success_ending(attempt) for attempt in successes if attempt.run.closes)]
-            successes = [attempt for attempt in successes if not attempt.run.closes]
-        if successes:
-            uncommon = await step.tx.complete_runs(successes)
-            endings = [*endings, *map(success_ending, uncommon)]
-            if RunSucceeded in step.bus.routes or step.bus.waiters:
-                left = set(uncommon)
-                for attempt in successes:
-                    if attempt not in left:
-                        attempt.run.succeed(attempt.finished_at, attempt.result)
-                        step.tell_ended(attempt.run, "succeeded")
-        if endings:
-            await settle(step, endings, rewriting=self._rewriting)
-        if not registered:
-            return None
-        claim = Claim(step, self._node, self.active_since or 0)
-        if lanes:
-            await claim.take(lanes, dict(room))
         return claim
 
     async def look_around(self) -> None:
@@ -146,10 +172,9 @@ class Dispatcher:
         )
 
     def stop_cancelled(self, run_ids: set[str]) -> None:
-        for attempt in (
-            [attempt for attempt in self._runner.active if attempt.run.id in run_ids] if run_ids else ()
-        ):
-            self._runner.stop(attempt, "cancelled")
+        if run_ids:
+            for attempt in [attempt for attempt in self._runner.active if attempt.run.id in run_ids]:
+                self._runner.stop(attempt, "cancelled")
 
     async def audit(self) -> None:
         """Start the runs that are ours without our knowing, and stop those that are ours no longer."""

@@ -159,7 +159,7 @@ class Node:
                     if agenda.stale:
                         await dispatcher.look_around()
                     if dispatcher.has_work:
-                        await dispatcher.turn()
+                        await dispatcher.dispatch()
                 finally:
                     self.busy_since = None
             if DISPATCH in self.supervisor.faults:
@@ -167,6 +167,8 @@ class Node:
             if dispatcher.has_work or dispatcher.unregistered:
                 self._wakeup.set()
             await asyncio.sleep(0)  # the runs just started, the listeners and the host get their turn
+            # Urgent work should not queue behind more than a batch that is claimed already.
+            await self.runner.pacer.let_begin(but=self.session.store.batch)
 
     async def _prune(self) -> None:
         # A process that only schedules must not cut history to limits that the working nodes don't have.
@@ -223,7 +225,7 @@ class Node:
         deadline = loop.time() + (0 if self.session.clock.virtual else CLEANUP_SECONDS)
         while True:
             try:
-                await self.dispatcher.turn()
+                await self.dispatcher.dispatch()
                 await self.presence.retire()
                 return
             except StoreError:

@@ -1,39 +1,32 @@
-"""Running attempts as tasks of one task group, and turning whatever happens in them into outcomes."""
+"""Running attempts as tasks of one task group, so that nothing they do can harm the node."""
 
 import asyncio
-import logging
-import traceback
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from asyncsched.context import final_state
 from asyncsched.engine.attempts import CURRENT, Attempt
-from asyncsched.engine.claiming import ALL
 from asyncsched.engine.executors import Executors
 from asyncsched.engine.lanes import SUSPECTS
-from asyncsched.engine.planning import SUSPECT_AFTER_CRASHES, Ending, retry_delay
+from asyncsched.engine.outcomes import log_failure, success_ending, unhappy_ending
+from asyncsched.engine.pacing import Pacer
+from asyncsched.engine.planning import SUSPECT_AFTER_CRASHES, Ending
+from asyncsched.engine.room import Pools
 from asyncsched.engine.session import Session
 from asyncsched.engine.settings import Settings
 from asyncsched.engine.timers import Timers
-from asyncsched.errors import Veto
 from asyncsched.events import RunStarted
 from asyncsched.model.catalog import Catalog
-from asyncsched.model.data import encode_result, storable_text
+from asyncsched.model.data import encode_result
 from asyncsched.model.snapshots import Run
-from asyncsched.timing import SECOND, to_datetime
+from asyncsched.timing import to_datetime
 
 if TYPE_CHECKING:
     from asyncsched.scheduler import Scheduler
 
-logger = logging.getLogger("asyncsched")
-
 LOST = "lost"
 """The stop reason of an attempt whose run was given to another node. It has no outcome."""
-# So few that short runs are freed again before they set off the garbage collector.
-_TASKS_AT_ONCE = 64
-_STOP_ERRORS = {"cancelled": "cancelled by cancel_run", "interrupted": "its scheduler shut down"}
 
 
 class Runner:
@@ -51,20 +44,13 @@ class Runner:
         self.active: dict[Attempt, asyncio.Task[None] | None] = {}
         self.successes: list[Attempt] = []
         self.endings: list[Ending] = []
+        self.pools = Pools(settings)
         self.emptied = asyncio.Event()
-        self._unstarted: list[Attempt] = []
+        self.pacer = Pacer(session.clock, self._create_tasks)
         self._session = session
         self._loop = asyncio.get_running_loop()
         self._timers = timers
         self._wake = wake
-        self._capacity: dict[object, int] = {
-            ALL: settings.max_concurrent_runs,
-            "loop": settings.max_concurrent_runs,
-            "thread": settings.max_threads,
-            "process": settings.max_processes,
-            SUSPECTS: 1,
-        }
-        self._occupied: Counter[object] = Counter()
         self._executors = Executors(settings.max_threads, settings.max_processes)
         self._group = asyncio.TaskGroup()
         self._owner: asyncio.Task[None] | None = None
@@ -99,11 +85,6 @@ class Runner:
             or bool(self._owner.cancelling())
         )
 
-    def room(self, most: int) -> dict[object, int]:
-        room = {pool: size - self._occupied[pool] for pool, size in self._capacity.items()}
-        room[ALL] = max(0, min(most, room[ALL] - len(self.active)))
-        return room
-
     def start(self, attempts: Sequence[Attempt]) -> None:
         bus, active = self._session.bus, self.active
         if RunStarted in bus.routes:
@@ -116,27 +97,18 @@ class Runner:
             if attempt.job.executor != "loop" or attempt.run.crashes:
                 suspect = attempt.run.crashes >= SUSPECT_AFTER_CRASHES
                 attempt.pools = (attempt.job.executor, SUSPECTS) if suspect else (attempt.job.executor,)
-                self._occupied.update(attempt.pools)
-        idle = not self._unstarted
-        self._unstarted += attempts
-        if idle:
-            self._create_tasks()
+                self.pools.occupied.update(attempt.pools)
+        self.pacer.add(attempts)
 
-    def _create_tasks(self) -> None:
+    def _create_tasks(self, attempts: list[Attempt]) -> None:
         if self.torn_down:
             return  # they are recorded as interrupted when the node leaves
-        active, create_task, fresh_context = (
-            self.active,
-            self._group.create_task,
-            self._session.bus.context.copy,
-        )
-        attempts, self._unstarted = self._unstarted[:_TASKS_AT_ONCE], self._unstarted[_TASKS_AT_ONCE:]
+        active, create_task = self.active, self._group.create_task
+        fresh_context = self._session.bus.context.copy
         for attempt in attempts:
             task = create_task(self._execute(attempt), context=fresh_context())
             if not attempt.finished_at:  # an eager task factory may have run it to its end already
                 active[attempt] = task
-        if self._unstarted:
-            self._loop.call_soon(self._create_tasks)
 
     @property
     def tasks(self) -> list[asyncio.Task[None]]:
@@ -150,8 +122,8 @@ class Runner:
         if attempt.in_thread:
             # A thread can't be cancelled. Its outcome is known now, but it keeps its place until it returns.
             if reason in ("timed_out", "cancelled"):
-                ending = self._unhappy_ending(attempt, None)
-                self._report(ending)
+                ending = unhappy_ending(attempt, None, self._session.now())
+                log_failure(ending)
                 attempt.reported = True
                 if ending.retry_in is None:
                     ending.lingering = True
@@ -189,7 +161,7 @@ class Runner:
         if job.timeout is not None:
             self._timers.cancel(attempt.time_out)
         if attempt.pools:
-            self._occupied.subtract(attempt.pools)
+            self.pools.occupied.subtract(attempt.pools)
         attempt.made_context = None  # it points back at the attempt
         if not self.active:
             self.emptied.set()
@@ -213,54 +185,10 @@ class Runner:
         if error is None and attempt.stop_reason is None:
             self.endings.append(success_ending(attempt, (state,)))
         elif attempt.stop_reason != LOST:
-            ending = self._unhappy_ending(attempt, error)
+            ending = unhappy_ending(attempt, error, attempt.finished_at)
             if not attempt.reported:
-                self._report(ending)
+                log_failure(ending)
             self.endings.append(ending)
-
-    def _unhappy_ending(self, attempt: Attempt, error: BaseException | None) -> Ending:
-        job = attempt.job
-        status = attempt.stop_reason or ("vetoed" if isinstance(error, Veto) else "failed")
-        ending = Ending(attempt.run, attempt.number, status, self._session.now(), _STOP_ERRORS.get(status))
-        if status == "timed_out":
-            cause, error = (
-                error,
-                TimeoutError(f"the job took longer than its {(job.timeout or 0) / SECOND:g} s"),
-            )
-            error.__cause__ = cause  # its traceback shows where the job was stuck
-        if status == "vetoed":
-            ending.error = storable_text(str(error))
-        elif error is not None and status in ("failed", "timed_out"):
-            ending.exception, ending.error = error, _traceback_text(error)
-            try:
-                ending.retry_in = retry_delay(job.retry, attempt.run.failures + 1, error)
-            except Exception:
-                logger.exception("the retry filter of job %r failed, so the run is not retried", job.name)
-        return ending
-
-    def _report(self, ending: Ending) -> None:
-        if ending.exception is not None:
-            run = ending.run
-            then = "" if ending.retry_in is None else f"; retrying in {ending.retry_in / SECOND:g} s"
-            logger.error(
-                "job %r %s (schedule %r, run %s, attempt %d)%s",
-                *(run.job, ending.status.replace("_", " "), run.schedule_id, run.id, ending.number, then),
-                exc_info=ending.exception,
-            )
-
-
-def _traceback_text(error: BaseException) -> str:
-    """From the user's own code on."""
-    frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_globals.get("__package__") == __package__:
-        frames = frames.tb_next
-    return storable_text("".join(traceback.format_exception(type(error), error, frames)))
-
-
-def success_ending(attempt: Attempt, state: tuple[str | None] | None = None) -> Ending:
-    return Ending(
-        attempt.run, attempt.number, "succeeded", attempt.finished_at, result=attempt.result, state=state
-    )
 
 
 async def _keeping_result(

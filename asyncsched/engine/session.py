@@ -78,9 +78,9 @@ class Session:
                 self._holder = holder
             return self._connection
 
-    def warm_connection(self) -> Connection | None:
+    def warm_connection(self, loop: asyncio.AbstractEventLoop) -> Connection | None:
         """The connection, if it is open on this loop and `now` can be trusted without asking the store."""
-        if self._loop is not asyncio.get_running_loop() or (
+        if self._loop is not loop or (
             self.store.clustered and self.clock.monotonic() > self._store_time_trusted_until
         ):
             return None

@@ -150,8 +150,11 @@ class Transaction(Protocol):
 
     async def put_node(self, record: NodeRecord) -> None: ...
 
-    async def hold_node(self, node: str) -> bool:
-        """Whether the node exists. Until this transaction ends no other can hold it, but `beat` goes on."""
+    async def hold_node(self, node: str, *, shared: bool = False) -> bool:
+        """Whether the node exists. Until this transaction ends no other can hold it, but `beat` goes on.
+
+        A store with several `writers` lets the transactions that say `shared` hold it together.
+        """
 
     async def beat(self, node: str, now: int) -> bool:
         """Add one to the node's `beats` and set its `seen_at`, if it exists; say whether it does."""
@@ -215,6 +218,8 @@ class Store(ABC):
     """Other hosts can reach it."""
     batch: int = 512
     """The most that one transaction claims. It bounds how long a burst holds up the host's event loop."""
+    writers: int = 1
+    """How many such transactions a node runs side by side, while it has a backlog."""
 
     @abstractmethod
     async def connect(self, name: str) -> Connection:

@@ -87,10 +87,13 @@ class Link(Store):
 
     def __init__(self, world):
         self.shared, self.clustered, self.batch = world.store.shared, world.store.clustered, world.store.batch
+        self.writers = world.store.writers
         self.world = world
         self.down = False
         self.lose_reply_to = None
         """A `Transaction` method: the next commit that changes something through it is reported as failed."""
+        self.before_write = None
+        """Awaited before each writing transaction."""
         self.flowing = asyncio.Event()
         self.flowing.set()
         self.transactions = 0
@@ -125,6 +128,8 @@ class _LinkedConnection(Connection):
         link, changed = self._link, set()
         link.transactions += 1
         await link.flowing.wait()
+        if write and link.before_write is not None:
+            await link.before_write()
         with link.world.in_flight():
             link.check()
             result = await self._inner.transact(lambda tx: work(_Observed(tx, changed)), write=write)

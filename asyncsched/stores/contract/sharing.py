@@ -160,6 +160,21 @@ class SharingChecks:
         assert (await _race(client, lambda rival: rival.connection.transact(bury))).count(True) == 1
 
     @_check_if_shared
+    async def test_a_shared_hold_on_a_node_keeps_out_one_that_is_not(self, client: Client) -> None:
+        ways = iter([True])
+
+        async def count(transaction: Transaction, shared: bool) -> int:
+            await transaction.hold_node("node", shared=shared)
+            return await _count_in_a_note(transaction)
+
+        def hold(rival: Client) -> Awaitable[int]:
+            shared = next(ways, False)
+            return rival.connection.transact(lambda transaction: count(transaction, shared))
+
+        await client.write.put_node(node("node"))
+        assert sorted(await _race(client, hold)) == list(range(1, _RIVALS * _ROUNDS + 1))
+
+    @_check_if_shared
     async def test_crosswise_locks_sort_themselves_out(self, client: Client) -> None:
         order = ["a", "b"]
 

@@ -10,6 +10,7 @@ import asyncpg
 from asyncsched.errors import IncompatibleStore, StoreError
 from asyncsched.model.records import SEPARATOR, ScheduleRecord
 from asyncsched.stores import rows
+from asyncsched.stores.database import DatabaseConnection
 from asyncsched.stores.postgres import hints, joining, schema
 from asyncsched.stores.postgres.endpoint import runs_on
 from asyncsched.stores.postgres.links import (
@@ -23,7 +24,7 @@ from asyncsched.stores.postgres.links import (
 )
 from asyncsched.stores.postgres.statements import statements_for
 from asyncsched.stores.postgres.transaction import PostgresTransaction
-from asyncsched.stores.protocol import Connection, T, Watcher, Work
+from asyncsched.stores.protocol import T, Watcher, Work
 
 if TYPE_CHECKING:
     from asyncsched.stores.postgres.store import PostgresStore
@@ -41,7 +42,7 @@ _CONFLICTS = (
 _LONGEST_LOCK_WAIT_MS = 800
 
 
-class PostgresConnection(Connection):
+class PostgresConnection(DatabaseConnection):
     def __init__(self, store: "PostgresStore", name: str) -> None:
         self._store = store
         self._name = name
@@ -82,7 +83,7 @@ class PostgresConnection(Connection):
                 hasty = False
                 raise
             await link.run(hints.notify_statement(self._channel, transaction, everything=False) + "COMMIT")
-            self._announce(transaction.heads_written)
+            self.announce(transaction.heads_written)
             return result
 
         return await self.on_link(attempt, write=write)
@@ -108,13 +109,8 @@ class PostgresConnection(Connection):
         finally:
             await self._own.give_back(link, usable=usable)
         if added:
-            self._announce(heads)
+            self.announce(heads)
         return await super().add_schedule(record) if added is None else added
-
-    def _announce(self, heads: dict[str, int]) -> None:
-        if self.watcher is not None:
-            for lane, due in heads.items():
-                self.watcher.due(lane, due)
 
     async def transact_within(self, connection: object, work: Work[T]) -> T:
         async def joined(link: Link, now: int | None) -> T:

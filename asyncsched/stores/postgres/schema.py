@@ -73,9 +73,9 @@ MIGRATIONS = (
     END $$;
 
     -- Each statement of a function takes a new snapshot, so this sees a deletion made while it waited.
-    CREATE FUNCTION {{schema}}.hold_node(text, text, bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+    CREATE FUNCTION {{schema}}.hold_node(text, text, bigint, boolean) RETURNS boolean LANGUAGE plpgsql AS $$
     BEGIN
-        PERFORM pg_advisory_xact_lock($3);
+        PERFORM CASE WHEN $4 THEN pg_advisory_xact_lock_shared($3) ELSE pg_advisory_xact_lock($3) END;
         RETURN EXISTS (SELECT FROM {{schema}}.nodes WHERE scheduler = $1 AND id = $2);
     END $$
     """,

@@ -142,7 +142,7 @@ class Statements:
             VALUES ($1, {", ".join(f"${number + 2}" for number in range(len(rows.NODE_COLUMNS)))})
             {_or_replace("scheduler, id", rows.NODE_COLUMNS[1:])}
         """
-        self.hold_node = f'SELECT "{schema}".hold_node($1, $2, $3)'
+        self.hold_node = f'SELECT "{schema}".hold_node($1, $2, $3, $4)'
         self.beat = f"UPDATE {nodes} SET beats = beats + 1, seen_at = $3 WHERE scheduler = $1 AND id = $2"
         self.delete_node = f"DELETE FROM {nodes} WHERE scheduler = $1 AND id = $2"
         self.all_notes = f"SELECT name, text FROM {notes} WHERE scheduler = $1 AND topic = $2"

@@ -55,16 +55,11 @@ class PostgresStore(Store):
         if self.timeout < 0.001:
             raise InvalidInput(f"timeout is {timeout!r}; give the seconds that a call may take, such as 10")
         self.max_connections = check_integer(max_connections, "max_connections", 1)
+        self.writers = min(2, self.max_connections)
         self.create = create
 
     async def connect(self, name: str) -> PostgresConnection:
-        connection = PostgresConnection(self, name)
-        try:
-            await connection.open()
-        except BaseException:
-            await connection.close()
-            raise
-        return connection
+        return await PostgresConnection(self, name).opened()
 
     def describe(self) -> str:
         return f"the PostgreSQL store in schema {self.schema} of {self.endpoint.shown}"

@@ -82,9 +82,8 @@ class PostgresTransaction:
             table.claim if self._locking else table.peek, self._name, lane, now, limit
         )
         if found and len(found) == limit:
-            return found, found[-1][
-                "due"
-            ]  # there is likely more, and asking again costs no more than looking
+            # There is likely more, and asking again costs no more than looking.
+            return found, found[-1]["due"]
         # What was passed over counts: its holder may let go of it without a word.
         return found, await self._link.value(table.rest, self._name, lane, len(found))
 
@@ -191,9 +190,9 @@ class PostgresTransaction:
     async def put_node(self, record: NodeRecord) -> None:
         await self._link.run(self._sql.put_node, self._name, *astuple(record))
 
-    async def hold_node(self, node: str) -> bool:
+    async def hold_node(self, node: str, *, shared: bool = False) -> bool:
         key = lock_key(self._sql.schema, self._name, "node", node)
-        return bool(await self._link.value(self._sql.hold_node, self._name, node, key))
+        return bool(await self._link.value(self._sql.hold_node, self._name, node, key, shared))
 
     async def beat(self, node: str, now: int) -> bool:
         return await self._link.run(self._sql.beat, self._name, node, now) == "UPDATE 1"

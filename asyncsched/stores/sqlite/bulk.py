@@ -11,7 +11,7 @@ from itertools import chain, compress
 from operator import itemgetter
 from typing import Any
 
-ROWS_PER_STATEMENT = 256
+_ROWS_PER_STATEMENT = 256
 _NUMBERED = re.compile(r"\?(\d+)")
 
 
@@ -31,7 +31,7 @@ def statements(template: str, rows: Sequence[tuple[Any, ...]]) -> Iterator[tuple
     start = 0
     while remaining := len(rows) - start:
         # In sizes that are powers of two, so that few distinct statements need compiling.
-        size = min(ROWS_PER_STATEMENT, 1 << (remaining.bit_length() - 1))
+        size = min(_ROWS_PER_STATEMENT, 1 << (remaining.bit_length() - 1))
         if size == 1:
             yield _spelled(template, 1, (False,) * len(rows[start])), rows[start]
         else:

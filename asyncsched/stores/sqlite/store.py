@@ -10,6 +10,7 @@ from typing import Any
 
 from asyncsched.errors import IncompatibleStore, InvalidInput, StoreError
 from asyncsched.model.options import Duration
+from asyncsched.stores.database import DatabaseConnection
 from asyncsched.stores.protocol import Connection, Store, T, Watcher, Work
 from asyncsched.stores.sqlite import schema
 from asyncsched.stores.sqlite.thread import ConnectionThread
@@ -19,7 +20,7 @@ from asyncsched.timing import SECOND, to_duration
 _POLL_SECONDS = 0.14
 # A wait for a lock can't be interrupted, so it is short, and is repeated from the event loop.
 _BUSY_SECONDS = 0.02
-_WAL_LIMIT_BYTES = 8 << 20
+_WAL_LIMIT_BYTES = 4 << 20
 
 
 class SQLiteStore(Store):
@@ -33,19 +34,13 @@ class SQLiteStore(Store):
         self.create = create
 
     async def connect(self, name: str) -> Connection:
-        connection = _SQLiteConnection(self, name)
-        try:
-            await connection.open()
-        except BaseException:
-            await connection.close()
-            raise
-        return connection
+        return await _SQLiteConnection(self, name).opened()
 
     def describe(self) -> str:
         return f"the SQLite store at {self.path}"
 
 
-class _SQLiteConnection(Connection):
+class _SQLiteConnection(DatabaseConnection):
     def __init__(self, store: SQLiteStore, name: str) -> None:
         self._store = store
         self._name = name
@@ -74,6 +69,7 @@ class _SQLiteConnection(Connection):
         database.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
         database.execute("PRAGMA cache_size = -16384")
         database.execute("PRAGMA temp_store = MEMORY")
+        database.execute("PRAGMA secure_delete = FAST")  # Debian's default writes each freed page out again
         self._configured = True
 
     async def open(self) -> None:
@@ -98,26 +94,24 @@ class _SQLiteConnection(Connection):
                 schema.migrate(database, path)
 
     async def transact(self, work: Work[T], *, write: bool = True) -> T:
-        def run(database: sqlite3.Connection) -> T:
+        def run(database: sqlite3.Connection) -> tuple[T, dict[str, int]]:
             if not self._configured:
                 self._configure(database)
-            if write and os.stat(self._wal_path).st_size > _WAL_LIMIT_BYTES:
+            if write and _size_of(self._wal_path) > _WAL_LIMIT_BYTES:
                 self._checkpoint(database)
             transaction = SQLiteTransaction(database, self._name)
             with database:
                 database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                result = _run_to_end(work(transaction))
-            if transaction.heads_written and self.watcher is not None:
-                # From here, so that the watcher hears even if the caller was cancelled meanwhile.
-                self._loop.call_soon_threadsafe(self._announce, transaction.heads_written)
-            return result
+                return _run_to_end(work(transaction)), transaction.heads_written
 
-        return await self._call(run)
-
-    def _announce(self, heads: dict[str, int]) -> None:
-        if self.watcher is not None:
-            for lane, due in heads.items():
-                self.watcher.due(lane, due)
+        try:
+            result, heads = await self._call(run)
+        except asyncio.CancelledError:
+            if write and self.watcher is not None:
+                self.watcher.changed()  # the thread may yet commit, and serves the watcher's look after that
+            raise
+        self.announce(heads)
+        return result
 
     def _checkpoint(self, database: sqlite3.Connection) -> None:
         # Before 3.51.3, SQLite can lose commits when one connection checkpoints while another writes.
@@ -163,6 +157,15 @@ class _SQLiteConnection(Connection):
     async def close(self) -> None:
         self._closed = True
         await self._thread.close()
+
+
+def _size_of(path: str) -> int:
+    # Not stat: Linux then keeps the file's next timestamp exact, which makes the commit a quarter slower.
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.lseek(descriptor, 0, os.SEEK_END)
+    finally:
+        os.close(descriptor)
 
 
 def _run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -25,6 +25,8 @@ from asyncsched.stores import rows
 from asyncsched.stores.protocol import RunQuery, S, ScheduleQuery
 from asyncsched.stores.sqlite import bulk
 
+# A value can have a billion bytes, and a row 2 MiB of JSON, which quoting may double.
+_ROWS_PER_VALUE = 128
 _LAST = 2**62  # text sorts after every number, so this bound passes over a damaged `due`
 _NUMBERS = {
     *("anchor", "generation", "slot", "due", "last_at", "scheduled_at", "previous_at", "missed_since"),
@@ -61,7 +63,7 @@ _ADVANCE = """
 _COMPLETE = f"""
     UPDATE OR FAIL runs
     SET shelf = {ROUTINE}, status = 'succeeded', finished_at = {{1}}, result = {{2}}, data = NULL
-    FROM {{rows}} WHERE scheduler = ?1 AND id = {{0}}
+    FROM {{rows}} WHERE runs.rowid = {{0}}
 """
 _DELETE_SPENT = f"""
     DELETE FROM schedules WHERE rowid IN (
@@ -139,8 +141,8 @@ class SQLiteTransaction:
         values = list(values)
         return [
             found
-            for start in range(0, len(values), bulk.ROWS_PER_STATEMENT)
-            for found in self._gather(row, source, _listed(values[start : start + bulk.ROWS_PER_STATEMENT]))
+            for start in range(0, len(values), _ROWS_PER_VALUE)
+            for found in self._gather(row, source, _listed(values[start : start + _ROWS_PER_VALUE]))
         ]
 
     def _write(self, template: str, written: Sequence[tuple[Any, ...]]) -> int:
@@ -161,7 +163,12 @@ class SQLiteTransaction:
 
     def _due(self, row: str, table: str, lane: str, now: int, limit: int) -> tuple[list[Any], int | None]:
         queue = f"{table} WHERE scheduler = ?1 AND lane = ?2 AND due <= ?3 ORDER BY due"
-        found = self._gather(row, f"(SELECT * FROM {queue} LIMIT ?4)", lane, now, limit)
+        found: list[Any] = []
+        for start in range(0, limit, _ROWS_PER_VALUE):
+            page = f"(SELECT * FROM {queue} LIMIT ?4 OFFSET ?5)"
+            found += self._gather(row, page, lane, now, min(_ROWS_PER_VALUE, limit - start), start)
+            if len(found) < start + _ROWS_PER_VALUE:
+                break
         head = self._execute(
             f"SELECT CAST(due AS INTEGER) FROM {queue} LIMIT 1 OFFSET ?4", lane, _LAST, len(found)
         ).fetchone()
@@ -265,13 +272,21 @@ class SQLiteTransaction:
         rows.earliest_by_lane(records, self.heads_written)
 
     async def complete_runs(self, successes: Sequence[S]) -> list[S]:
-        owned = f"json_array(id, CASE WHEN shelf = {RUNNING} AND plain THEN attempt END)"
-        attempts = dict(self._gather_where(owned, "runs", "id", [success.run.id for success in successes]))
-        done = [success for success in successes if attempts.get(success.run.id) == success.number]
-        self._write(_COMPLETE, [(one.run.id, one.finished_at, one.result) for one in done])
-        closing = [success.run for success in done if success.run.closes]
-        self._write(_DELETE_SPENT, [(run.key, run.generation, run.scheduled_at) for run in closing])
-        return [success for success in successes if attempts.get(success.run.id) != success.number]
+        owned = f"json_array(id, CASE WHEN shelf = {RUNNING} AND plain THEN attempt END, rowid)"
+        found = self._gather_where(owned, "runs", "id", [success.run.id for success in successes])
+        places = {(id, attempt): rowid for id, attempt, rowid in found}
+        ends, spent, others = [], [], []
+        for success in successes:
+            run = success.run
+            if (rowid := places.get((run.id, success.number))) is None:
+                others.append(success)
+                continue
+            ends.append((rowid, success.finished_at, success.result))
+            if run.closes:
+                spent.append((run.key, run.generation, run.scheduled_at))
+        self._write(_COMPLETE, ends)
+        self._write(_DELETE_SPENT, spent)
+        return others
 
     async def delete_runs(self, ids: Collection[str]) -> None:
         self._execute(f"DELETE FROM runs WHERE scheduler = ?1 AND id IN {_LISTED}", _listed(ids))
@@ -301,7 +316,7 @@ class SQLiteTransaction:
     async def put_node(self, record: NodeRecord) -> None:
         self._write(_PUT_NODE, [astuple(record)])
 
-    async def hold_node(self, node: str) -> bool:
+    async def hold_node(self, node: str, *, shared: bool = False) -> bool:
         return bool(self._execute("SELECT 1 FROM nodes WHERE scheduler = ?1 AND id = ?2", node).fetchone())
 
     async def beat(self, node: str, now: int) -> bool:

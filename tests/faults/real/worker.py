@@ -42,6 +42,8 @@ class SettableClock(Clock):
 def build(plan, clock=None):
     ledger, clock = Ledger(plan.ledger), clock or Clock()
     scheduler = Scheduler(plan.url, clock=clock, **plan.settings)
+    if os.getpid() % 2:
+        scheduler.store.batch = 4  # so that faults also meet turns that are taken side by side
 
     @contextmanager
     def recorded(ctx):

@@ -21,6 +21,8 @@ async def tell_story(store, seed, steps=60, tamper=None):
     """Raise `Violation` if an invariant breaks; else return how many runs ended with each status."""
     async with Cluster.open(store, f"seed {seed}") as cluster:
         cluster.network.tamper = tamper or cluster.network.tamper
+        if seed % 2:
+            cluster.network.batch = 1  # any claim is then a backlog, and turns are taken side by side
         story = Story(cluster, seed)
         try:
             await story.tell(steps)

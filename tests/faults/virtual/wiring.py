@@ -23,6 +23,7 @@ class Network:
         self.quiet.set()
         self.tamper = lambda tx: tx
         """Stands between the engine and each transaction."""
+        self.batch = Store.batch
         self._calls_open = 0
 
     @contextmanager
@@ -51,6 +52,7 @@ class Wire(Store):
 
     def __init__(self, network):
         self.network = network
+        self.batch, self.writers = network.batch, 2
         self.cut = False
         self.mishaps = []
         """What happens to the next writes, in order; None lets one through. Heartbeats are not counted."""

@@ -1,0 +1,61 @@
+"""One transaction of the dispatcher: write the outcomes that have piled up, then claim what is due."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+from asyncsched.engine.agenda import Lane
+from asyncsched.engine.attempts import Attempt
+from asyncsched.engine.claiming import Claim
+from asyncsched.engine.outcomes import success_ending
+from asyncsched.engine.planning import Ending
+from asyncsched.engine.room import Room
+from asyncsched.engine.settling import settle
+from asyncsched.engine.step import Step
+from asyncsched.events import RunSucceeded, ScheduleFinished
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    node: str
+    active_since: int
+    successes: list[Attempt]
+    endings: list[Ending]
+    rewriting: bool
+    """An earlier turn may have recorded the outcomes, though it was told that it had failed."""
+    lanes: Sequence[Lane]
+    room: Room
+    ended_elsewhere: Container[str]
+    """The runs whose outcomes another turn of this node is writing meanwhile."""
+
+    def ended_runs(self) -> list[str]:
+        return [attempt.run.id for attempt in self.successes] + [ending.run.id for ending in self.endings]
+
+    async def take(self, step: Step) -> Claim | None:
+        """None if the node was taken for dead."""
+        registered = await step.tx.hold_node(self.node, shared=True)
+        endings = [*self.endings, *map(success_ending, await self._complete(step))]
+        if endings:
+            await settle(step, endings, rewriting=self.rewriting)
+        if not registered:
+            return None
+        claim = Claim(step, self.node, self.active_since, self.ended_elsewhere)
+        if self.lanes:
+            await claim.take(self.lanes, dict(self.room))
+        return claim
+
+    async def _complete(self, step: Step) -> list[Attempt]:
+        """Record the successes that nothing follows from, and return the others."""
+        successes, others = self.successes, []
+        if ScheduleFinished in step.bus.routes:
+            others = [attempt for attempt in successes if attempt.run.closes]
+            successes = [attempt for attempt in successes if not attempt.run.closes]
+        if not successes:
+            return others
+        uncommon = await step.tx.complete_runs(successes)
+        if RunSucceeded in step.bus.routes or step.bus.waiters:
+            left = set(uncommon)
+            for attempt in successes:
+                if attempt not in left:
+                    attempt.run.succeed(attempt.finished_at, attempt.result)
+                    step.tell_ended(attempt.run, "succeeded")
+        return others + uncommon
