@@ -177,14 +177,18 @@ async def max_concurrency_10(url, count):
     return await _burst(url, count, _plain, max_concurrency=10)
 
 
-async def thousand_jobs(url, count):
+async def thousand_jobs(url, count, kinds=1000):
     scheduler, tally = Scheduler(url, standby=True), Tally(count)
-    jobs = [scheduler.job(name=f"job{number}")(_plain(tally)) for number in range(1000)]
+    jobs = [scheduler.job(name=f"job{number}")(_plain(tally)) for number in range(kinds)]
     async with scheduler:
-        await load(scheduler, count, lambda number: (jobs[number % 1000], Once()))
+        await load(scheduler, count, lambda number: (jobs[number % kinds], Once()))
         result = await drain(scheduler, tally)
     tally.check()
     return result
+
+
+async def a_job_for_each_run(url, count):
+    return await thousand_jobs(url, count // 5, count // 5)
 
 
 async def run_now_on_one_schedule(url, count):
@@ -343,7 +347,7 @@ def import_time():
 CASES = (
     *(one_offs, cron, cron_with_calendar, data_1_kb, data_100_kb, typed_model, listener, listener_in_thread),
     *(middleware, timeout, retries, state, threads, processes, per_process, max_concurrency_10),
-    *(thousand_jobs, run_now_on_one_schedule, schedule_many, same_id_again, unschedule, blocking_schedule),
-    *(reschedule, get_schedule, run_now_and_wait, list_in_pages, pause_a_group, replace_a_calendar),
-    *(list_runs_in_pages, pruning, start_with_declared),
+    *(thousand_jobs, a_job_for_each_run, run_now_on_one_schedule, schedule_many, same_id_again, unschedule),
+    *(blocking_schedule, reschedule, get_schedule, run_now_and_wait, list_in_pages, pause_a_group),
+    *(replace_a_calendar, list_runs_in_pages, pruning, start_with_declared),
 )

@@ -3,40 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from asyncsched.engine.lanes import ANYONE, read_lane
+from asyncsched.engine.ready import Lane, ReadyLanes
 from asyncsched.engine.session import Session
 from asyncsched.engine.timers import Timers
 from asyncsched.model.catalog import JobSpec
 from asyncsched.timing import MILLISECOND, SECOND
 
 
-class Lane:
-    """A lane that this node may claim from. It is its own timer's callback."""
-
-    __slots__ = ("agenda", "head", "job", "kind", "name", "priority")
-
-    def __init__(self, agenda: "Agenda", name: str, kind: str, priority: int, job: JobSpec) -> None:
-        self.agenda = agenda
-        self.name = name
-        self.kind = kind
-        self.priority = priority
-        self.job = job
-        self.head: int | None = None
-
-    def __call__(self) -> None:
-        self.agenda.make_ready(self)
-
-
-def by_urgency(heads: Mapping[Lane, int]) -> list[Lane]:
-    return sorted(heads, key=lambda lane: (-lane.priority, heads[lane])) if len(heads) > 1 else list(heads)
-
-
 class Agenda:
     """Heads only ever move earlier, until their lane is taken for a claim: too early costs an empty claim."""
 
     def __init__(self, session: Session, timers: Timers, wake: Callable[[], None]) -> None:
-        self.ready: dict[Lane, None] = {}
-        self.fresh = False
-        """A claim may find work that the last one didn't."""
+        self.ready = ReadyLanes()
         self.stale = True
         """The store may have heads that we have not heard of."""
         self.stepped_back = 0
@@ -55,7 +33,7 @@ class Agenda:
         """Start over, with the lanes of these jobs that are for anyone or for one of these identities."""
         for lane in filter(None, self._lanes.values()):
             self._timers.cancel(lane)
-        self._lanes, self.ready, self.unknown_jobs = {}, {}, set()
+        self._lanes, self.ready, self.unknown_jobs = {}, ReadyLanes(), set()
         self._jobs, self._identities = jobs, frozenset(identities)
         self.changed()
 
@@ -72,32 +50,16 @@ class Agenda:
         self.stale = True
         self._wake()
 
-    def make_ready(self, lane: Lane) -> None:
-        self.ready[lane] = None
-        self.fresh = True
+    def _make_ready(self, lane: Lane) -> None:
+        self.ready.add(lane)
         self._wake()
 
-    def peek_ready(self) -> dict[Lane, int]:
-        """The due lanes, and their heads."""
-        return {lane: lane.head or 0 for lane in self.ready}
-
-    def take_ready(self) -> dict[Lane, int]:
-        """The same, but each must be given back to `put_back`."""
-        taken = self.peek_ready()
-        for lane in self.ready:
-            lane.head = None
-        self.ready, self.fresh = {}, False
-        return taken
-
-    def put_back(self, lane: Lane, head: int | None, *, waits_for_room: bool) -> None:
-        if head is None or self._lanes.get(lane.name) is not lane:
-            return
-        if not waits_for_room:
+    def put_back(self, lane: Lane, head: int | None, *, at_limit: bool) -> None:
+        """Return a lane that was taken from `ready`, with the head that it has now."""
+        if head is not None and self._lanes.get(lane.name) is lane:
             self.due(lane.name, head)
-        elif lane.head is None or head < lane.head:
-            # Ready, but no reason for another claim until a run has ended.
-            self._timers.cancel(lane)
-            lane.head, self.ready[lane] = head, None
+            if at_limit:
+                self.ready.park(lane)
 
     def oldest_due(self) -> int | None:
         return min((lane.head for lane in self.ready if lane.head is not None), default=None)
@@ -124,9 +86,9 @@ class Agenda:
     def _arm(self, lane: Lane, at: int) -> None:
         if at <= self._session.now():
             self._timers.cancel(lane)
-            self.make_ready(lane)
+            self._make_ready(lane)
         else:
-            self.ready.pop(lane, None)
+            self.ready.discard(lane)
             self._timers.at(at - self._offset, lane)
 
     def _claimable(self, lane: str) -> Lane | None:
@@ -138,4 +100,4 @@ class Agenda:
         if name.job not in self._jobs:
             self.unknown_jobs.add(name.job)
             return None
-        return Lane(self, lane, name.kind, name.priority, self._jobs[name.job])
+        return Lane(lane, name.kind, name.priority, self._jobs[name.job], self._make_ready)

@@ -3,10 +3,10 @@
 from collections.abc import Container, Mapping, Sequence
 from itertools import chain
 
-from asyncsched.engine.agenda import Lane
 from asyncsched.engine.attempts import Attempt
-from asyncsched.engine.lanes import SLOTS, SUSPECTS
+from asyncsched.engine.lanes import SLOTS
 from asyncsched.engine.planning import Verdict, arm, finish, judge_overlap, plan_slot
+from asyncsched.engine.ready import Lane
 from asyncsched.engine.room import ALL, Room
 from asyncsched.engine.settling import needing_attention, store_runs
 from asyncsched.engine.step import Step
@@ -34,6 +34,8 @@ class Claim:
     def __init__(self, step: Step, node: str, active_since: int, ended_elsewhere: Container[str]) -> None:
         self.attempts: list[Attempt] = []
         self.heads: dict[Lane, int | None] = {}
+        self.at_limit: set[JobSpec] = set()
+        """The jobs that had reached their `max_concurrency` already."""
         self.taken = 0
         self._step = step
         self._node = node
@@ -53,13 +55,15 @@ class Claim:
             if not room[ALL]:
                 break
             job = lane.job
-            pools: list[object] = [ALL, job.executor, *([SUSPECTS] if lane.kind == SUSPECTS else [])]
+            pools: list[object] = list(lane.pools)
             if job.max_concurrency is not None:
                 pools.append(job)
                 if job not in room:
                     await tx.lock(f"job{SEPARATOR}{job.name}")
                     running = await tx.count_runs(RunQuery(shelves=[RUNNING], jobs=job.names))
                     room[job] = job.max_concurrency - running
+                    if room[job] <= 0:
+                        self.at_limit.add(job)
             limit = min(room[pool] for pool in pools)
             if limit <= 0:
                 continue

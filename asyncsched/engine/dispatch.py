@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
+from itertools import chain
 from operator import attrgetter
 
-from asyncsched.engine.agenda import Agenda, Lane, by_urgency
+from asyncsched.engine.agenda import Agenda
 from asyncsched.engine.attempts import Attempt
-from asyncsched.engine.claiming import Claim, attempts_for
+from asyncsched.engine.claiming import attempts_for
 from asyncsched.engine.history import History
 from asyncsched.engine.membership import known_jobs
 from asyncsched.engine.planning import Ending
-from asyncsched.engine.room import ALL, Room
+from asyncsched.engine.room import Room
 from asyncsched.engine.running import LOST, Runner
 from asyncsched.engine.session import Session
 from asyncsched.engine.step import Step
@@ -49,26 +50,23 @@ class Dispatcher:
         self._on_unreadable = on_unreadable
         self._rewriting = self._behind = False
         self._turns: list[Turn] = []  # under way
-        self._lanes_led: dict[Lane, int] = {}
         self._reported_jobs: set[str] = set()
 
     @property
     def has_work(self) -> bool:
-        runner = self._runner
-        return bool(
-            runner.successes or runner.endings or (self._agenda.fresh and self.active_since is not None)
-        )
+        if self._runner.successes or self._runner.endings:
+            return True
+        return self.active_since is not None and self._agenda.ready.any_fits(self._room)
 
     async def dispatch(self) -> None:
         """Take a turn. With a backlog take many, side by side, so that the store works while we do."""
         store = self._session.store
         if not self._may_hurry:
-            self._behind = await self._lead() >= store.batch and store.writers > 1
+            self._behind = await self._take_turn() >= store.batch and store.writers > 1
             return
-        await self._runner.pacer.let_begin()
-        roles = [self._lead, *[self._help] * (store.writers - 1)]
-        errors = await asyncio.gather(*map(self._keep_turning, roles), return_exceptions=True)
-        self._agenda.fresh = bool(self._agenda.ready)  # a helper may have made room
+        writers = [self._keep_turning() for _ in range(store.writers)]
+        errors = await asyncio.gather(*writers, return_exceptions=True)
+        self._agenda.ready.unpark()  # a turn may have counted runs that another was ending
         for error in filter(None, errors):
             raise error
 
@@ -78,69 +76,67 @@ class Dispatcher:
         needed_elsewhere = self.in_doubt or self.unregistered or self._agenda.stale
         return self._behind and self.active_since is not None and not needed_elsewhere
 
-    async def _keep_turning(self, take_turn: Callable[[], Awaitable[int]]) -> None:
+    async def _keep_turning(self) -> None:
         try:
-            while self._may_hurry and 4 * await take_turn() >= self._session.store.batch:
+            while True:
                 await self._runner.pacer.let_begin()
+                if not self._may_hurry or await self._take_turn() < self._session.store.batch / 4:
+                    return
         finally:
             self._behind = False
-
-    async def _lead(self) -> int:
-        """A turn with the agenda's ready lanes. It returns how much it claimed."""
-        runner, agenda, room = self._runner, self._agenda, self._room()
-        endings, runner.endings = runner.endings, []
-        agenda.fresh = False
-        lanes = self._lanes_led = agenda.take_ready() if self.active_since is not None and room[ALL] else {}
-        claim = None
-        try:
-            claim = await self._take_turn(endings, by_urgency(lanes), room)
-        finally:
-            heads = {} if claim is None else claim.heads
-            for lane, head in lanes.items():
-                agenda.put_back(lane, heads.get(lane, head), waits_for_room=lane not in heads)
-        if claim is None or not claim.taken:
-            return 0
-        agenda.fresh = bool(agenda.ready)
-        return claim.taken
-
-    async def _help(self) -> int:
-        """A turn with the same lanes, whose heads it leaves too early, which does no harm."""
-        # Endings are left to the leader, since two of one run must be written in order.
-        lanes = by_urgency({**self._agenda.peek_ready(), **self._lanes_led})
-        claim = await self._take_turn([], lanes, self._room())
-        return 0 if claim is None else claim.taken
 
     def _room(self) -> Room:
         runner, promised = self._runner, [turn.room for turn in self._turns]
         return runner.pools.room(len(runner.active), promised, self._session.store.batch)
 
-    async def _take_turn(self, endings: list[Ending], lanes: Sequence[Lane], room: Room) -> Claim | None:
-        runner = self._runner
-        if not (runner.successes or endings or lanes):
-            return None
+    def _plan_turn(self) -> Turn:
+        runner, ready, others = self._runner, self._agenda.ready, self._turns
         successes, runner.successes = runner.successes, []
-        elsewhere = {id for other in self._turns for id in other.ended_runs()}
-        since = self.active_since or 0
-        turn = Turn(self._node, since, successes, endings, self._rewriting, lanes, room, elsewhere)
+        endings: list[Ending] = []
+        if not any(other.endings for other in others):  # two of one run must be written in order
+            endings, runner.endings = runner.endings, []
+        ready.unpark(map(_job_name, chain(successes, endings)))
+        room = self._room()
+        return Turn(
+            self._node,
+            self.active_since or 0,
+            successes,
+            endings,
+            self._rewriting,
+            {} if self.active_since is None else ready.take(room),
+            {lane: head for other in others for lane, head in other.lanes.items()},
+            room,
+            {id for other in others for id in other.ended_runs()},
+        )
+
+    async def _take_turn(self) -> int:
+        """It returns how much it claimed."""
+        runner, turn, claim = self._runner, self._plan_turn(), None
+        if not (turn.successes or turn.endings or turn.lanes or turn.borrowed):
+            return 0
         self._turns.append(turn)
         try:
             claim = await self._session.write(turn.take)
         except BaseException:
-            runner.successes[:0], runner.endings[:0] = successes, endings
+            runner.successes[:0], runner.endings[:0] = turn.successes, turn.endings
             self.in_doubt = self._rewriting = self._agenda.stale = True
             raise
         finally:
             self._turns.remove(turn)
+            heads, at_limit = ({}, set()) if claim is None else (claim.heads, claim.at_limit)
+            for lane, head in turn.lanes.items():
+                self._agenda.put_back(lane, heads.get(lane, head), at_limit=lane.job in at_limit)
         if turn.rewriting:
             self._rewriting = False
-        if successes:
-            self._history.count(map(_job_name, successes))
+        if turn.successes:
+            self._history.count(map(_job_name, turn.successes))
         if claim is None:
             self.unregistered = True
-        elif claim.taken:
+            return 0
+        if claim.taken:
             self.last_claim = self._session.clock.monotonic()
             runner.start(claim.attempts)
-        return claim
+        return claim.taken
 
     async def look_around(self) -> None:
         """Learn what other nodes made due or asked to cancel."""
@@ -153,7 +149,7 @@ class Dispatcher:
             raise
         for lane, head in heads.items():
             agenda.due(lane, head)
-        agenda.fresh = bool(agenda.ready)  # another node may have made room under a max_concurrency
+        agenda.ready.unpark()  # another node may have made room under a max_concurrency
         self.stop_cancelled({run.id for run in cancelled})
         if some_unreadable:
             self._on_unreadable()

@@ -1,13 +1,13 @@
 """One transaction of the dispatcher: write the outcomes that have piled up, then claim what is due."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from dataclasses import dataclass
 
-from asyncsched.engine.agenda import Lane
 from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.claiming import Claim
 from asyncsched.engine.outcomes import success_ending
 from asyncsched.engine.planning import Ending
+from asyncsched.engine.ready import Lane, by_urgency
 from asyncsched.engine.room import Room
 from asyncsched.engine.settling import settle
 from asyncsched.engine.step import Step
@@ -22,7 +22,10 @@ class Turn:
     endings: list[Ending]
     rewriting: bool
     """An earlier turn may have recorded the outcomes, though it was told that it had failed."""
-    lanes: Sequence[Lane]
+    lanes: dict[Lane, int]
+    """Those that it took from the agenda, with their heads."""
+    borrowed: dict[Lane, int]
+    """Those that other turns took. Claiming from them leaves their heads too early, which does no harm."""
     room: Room
     ended_elsewhere: Container[str]
     """The runs whose outcomes another turn of this node is writing meanwhile."""
@@ -39,8 +42,7 @@ class Turn:
         if not registered:
             return None
         claim = Claim(step, self.node, self.active_since, self.ended_elsewhere)
-        if self.lanes:
-            await claim.take(self.lanes, dict(self.room))
+        await claim.take(by_urgency(self.borrowed | self.lanes), dict(self.room))
         return claim
 
     async def _complete(self, step: Step) -> list[Attempt]:

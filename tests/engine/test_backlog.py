@@ -114,7 +114,7 @@ async def test_a_slot_is_not_skipped_behind_a_run_whose_end_is_being_written(wor
     assert await history(scheduler, job="urgent") == [(slot, "succeeded") for slot in range(3)]
 
 
-async def test_urgent_work_goes_first_while_the_leading_turn_waits(world):
+async def test_urgent_work_goes_first_while_another_turn_waits(world):
     scheduler = await node_with_backlog(world, 200)
     urgent = world.job(scheduler, name="urgent", priority=1)
     await scheduler.activate()

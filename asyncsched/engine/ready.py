@@ -1,0 +1,103 @@
+"""The lanes that are due, kept so that a turn costs the same however many there are."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from heapq import heappop, heappush
+from itertools import count
+
+from asyncsched.engine.lanes import SUSPECTS
+from asyncsched.engine.room import ALL, Room
+from asyncsched.model.catalog import JobSpec
+
+
+class Lane:
+    """A lane that this node may claim from. It is its own timer's callback."""
+
+    __slots__ = ("head", "job", "kind", "name", "on_due", "pools", "priority")
+
+    def __init__(
+        self, name: str, kind: str, priority: int, job: JobSpec, on_due: Callable[["Lane"], None]
+    ) -> None:
+        self.name = name
+        self.kind = kind
+        self.priority = priority
+        self.job = job
+        self.on_due = on_due
+        self.pools = (ALL, job.executor, SUSPECTS) if kind == SUSPECTS else (ALL, job.executor)
+        self.head: int | None = None
+
+    def __call__(self) -> None:
+        self.on_due(self)
+
+
+def by_urgency(heads: Mapping[Lane, int]) -> list[Lane]:
+    return sorted(heads, key=lambda lane: (-lane.priority, heads[lane]))
+
+
+_Entry = tuple[int, int, int, Lane]
+
+
+class ReadyLanes:
+    """A heap for each kind of room that lanes need. One at its job's `max_concurrency` is parked instead."""
+
+    def __init__(self) -> None:
+        self._entries: dict[Lane, _Entry] = {}  # any other entry in a heap is stale
+        self._heaps: defaultdict[tuple[str, ...], list[_Entry]] = defaultdict(list)
+        self._parked: dict[str, dict[Lane, None]] = {}  # by job
+        self._arrivals = count()
+
+    def __iter__(self) -> Iterator[Lane]:
+        return iter({**self._entries, **{lane: None for some in self._parked.values() for lane in some}})
+
+    def add(self, lane: Lane) -> None:
+        head = lane.head or 0
+        if lane not in self._entries or self._entries[lane][1] != head:
+            self.discard(lane)
+            entry = self._entries[lane] = (-lane.priority, head, next(self._arrivals), lane)
+            heappush(self._heaps[lane.pools], entry)
+
+    def discard(self, lane: Lane) -> None:
+        self._entries.pop(lane, None)
+        if lane.job.name in self._parked:
+            self._parked[lane.job.name].pop(lane, None)
+
+    def park(self, lane: Lane) -> None:
+        self.discard(lane)
+        self._parked.setdefault(lane.job.name, {})[lane] = None
+
+    def unpark(self, jobs: Iterable[str] | None = None) -> None:
+        """These jobs, or any, may be below their limit again."""
+        if self._parked:
+            for job in list(self._parked) if jobs is None else jobs:
+                for lane in self._parked.pop(job, ()):
+                    self.add(lane)
+
+    def any_fits(self, room: Callable[[], Room]) -> bool:
+        return bool(self._entries) and any(
+            self._has_lane(pools) and _fitting(pools, room()) > 0 for pools in self._heaps
+        )
+
+    def take(self, room: Room) -> dict[Lane, int]:
+        """The most urgent lanes and their heads, in order: no more than could each start one attempt."""
+        taken: dict[Lane, int] = {}
+        wanted = {pools: _fitting(pools, room) for pools in self._heaps}
+        while self._entries and len(taken) < room[ALL]:
+            first = [self._heaps[pools][0] for pools in wanted if wanted[pools] > 0 and self._has_lane(pools)]
+            if not first:
+                break
+            _, head, _, lane = min(first)
+            heappop(self._heaps[lane.pools])
+            del self._entries[lane]
+            wanted[lane.pools] -= 1
+            taken[lane], lane.head = head, None
+        return taken
+
+    def _has_lane(self, pools: tuple[str, ...]) -> bool:
+        heap = self._heaps[pools]
+        while heap and self._entries.get(heap[0][3]) is not heap[0]:
+            heappop(heap)
+        return bool(heap)
+
+
+def _fitting(pools: tuple[str, ...], room: Room) -> int:
+    return min(map(room.__getitem__, pools))
