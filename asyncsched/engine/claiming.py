@@ -35,7 +35,7 @@ class Claim:
         self.attempts: list[Attempt] = []
         self.heads: dict[Lane, int | None] = {}
         self.at_limit: set[JobSpec] = set()
-        """The jobs that had reached their `max_concurrency` already."""
+        """The jobs that have reached their `max_concurrency`."""
         self.taken = 0
         self._step = step
         self._node = node
@@ -84,6 +84,8 @@ class Claim:
             await self._start_waiting(waiting)
         if slots:
             await self._fire_slots(slots)
+        if len(self.attempts) == self.taken:  # else some of the room that was counted is still free
+            self.at_limit.update(lane.job for lane in self.heads if room.get(lane.job) == 0)
 
     async def _start_waiting(self, waiting: list[tuple[Lane, list[RunRecord]]]) -> None:
         claimed = [(lane, run) for lane, runs in waiting for run in runs]

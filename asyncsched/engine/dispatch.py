@@ -77,11 +77,10 @@ class Dispatcher:
         return self._behind and self.active_since is not None and not needed_elsewhere
 
     async def _keep_turning(self) -> None:
+        batch = self._session.store.batch
         try:
-            while True:
-                await self._runner.pacer.let_begin()
-                if not self._may_hurry or await self._take_turn() < self._session.store.batch / 4:
-                    return
+            while self._may_hurry and await self._take_turn() >= batch / 4:
+                await self._runner.pacer.let_begin(batch)
         finally:
             self._behind = False
 
@@ -129,7 +128,7 @@ class Dispatcher:
         if turn.rewriting:
             self._rewriting = False
         if turn.successes:
-            self._history.count(map(_job_name, turn.successes))
+            self._history.count(list(map(_job_name, turn.successes)))
         if claim is None:
             self.unregistered = True
             return 0

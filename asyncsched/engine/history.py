@@ -1,8 +1,7 @@
 """Keeping history bounded, in small steps, and keeping in memory what must not be stored."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from asyncsched.engine.session import Session
 from asyncsched.engine.settings import Settings
@@ -30,7 +29,8 @@ class History:
         self.busy = False
         self._session = session
         self._settings = settings
-        self._grown: Counter[str] = Counter()
+        self._grown: set[str] = set()
+        self._growth = 0
         self._timers: Timers | None = None
         self._wanted = asyncio.Event()
         session.on_finished = self._record
@@ -46,15 +46,16 @@ class History:
                 if len(self.skipped) > _SKIPPING_REMEMBERED:
                     del self.skipped[next(iter(self.skipped))]
                 self.skipped_total += 1
-        self.count(run.job for run in runs)
+        self.count([run.job for run in runs])
 
-    def count(self, jobs: Iterable[str]) -> None:
+    def count(self, jobs: Collection[str]) -> None:
         """Take note of finished runs, by the job of each."""
         if self._timers is None:
             return
         was_tidy = not self._grown
         self._grown.update(jobs)
-        if self._grown.total() >= _URGENT_AFTER_BATCHES * self._session.store.batch * len(self._grown) > 0:
+        self._growth += len(jobs)
+        if self._growth >= _URGENT_AFTER_BATCHES * self._session.store.batch * len(self._grown) > 0:
             self._want()
         elif was_tidy and self._grown:
             self._timers.after(_PAUSE, self._want)
@@ -71,7 +72,7 @@ class History:
             while True:
                 self.busy = True
                 self._wanted.clear()
-                jobs, self._grown = list(self._grown), Counter()
+                jobs, self._grown, self._growth = list(self._grown), set(), 0
                 sweeping = self._session.clock.monotonic() >= sweep_at
                 if sweeping:
                     jobs = await self._session.read(self._all_jobs)

@@ -167,8 +167,7 @@ class Node:
             if dispatcher.has_work or dispatcher.unregistered:
                 self._wakeup.set()
             await asyncio.sleep(0)  # the runs just started, the listeners and the host get their turn
-            # Urgent work should not queue behind more than a batch that is claimed already.
-            await self.runner.pacer.let_begin(but=self.session.store.batch)
+            await self.runner.pacer.let_begin(self.session.store.batch)
 
     async def _prune(self) -> None:
         # A process that only schedules must not cut history to limits that the working nodes don't have.

@@ -10,6 +10,7 @@ from asyncsched.timing import MILLISECOND
 # So few that short runs are freed again before they set off the garbage collector.
 _LARGEST_SLICE = 64
 _FIRST_SLICE = 8
+_SLICES_AWAITED = 10
 _STALL_AIMED_AT = 2 * MILLISECOND
 
 
@@ -30,9 +31,14 @@ class Pacer:
         if not self._slice:
             self._start_slice()
 
-    async def let_begin(self, but: int = 0) -> None:
-        """Return once all but so many have had their first step, in which a short run frees its room."""
-        while len(self._queued) + len(self._slice) > but:
+    async def let_begin(self, batch: int) -> None:
+        """Wait for first steps, in which short runs end, so that the next turn can replace them all.
+
+        After a few slices it waits only while urgent work would queue behind more than a batch.
+        """
+        waited = 0
+        while len(self._queued) + len(self._slice) > (0 if waited < _SLICES_AWAITED else batch):
+            waited += 1
             await asyncio.sleep(0)
 
     def _start_slice(self) -> None:

@@ -62,8 +62,8 @@ class ReadyLanes:
             self._parked[lane.job.name].pop(lane, None)
 
     def park(self, lane: Lane) -> None:
-        self.discard(lane)
-        self._parked.setdefault(lane.job.name, {})[lane] = None
+        if self._entries.pop(lane, None) is not None:
+            self._parked.setdefault(lane.job.name, {})[lane] = None
 
     def unpark(self, jobs: Iterable[str] | None = None) -> None:
         """These jobs, or any, may be below their limit again."""
