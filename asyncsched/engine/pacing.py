@@ -10,7 +10,7 @@ from asyncsched.timing import MILLISECOND
 # So few that short runs are freed again before they set off the garbage collector.
 _LARGEST_SLICE = 64
 _FIRST_SLICE = 8
-_SLICES_AWAITED = 10
+_SLICES_AWAITED = 16
 _STALL_AIMED_AT = 2 * MILLISECOND
 
 

@@ -26,6 +26,8 @@ _WAL_LIMIT_BYTES = 4 << 20
 class SQLiteStore(Store):
     """`timeout` bounds a call's wait for a locked file. With `create=False`, the store must exist."""
 
+    batch = 1024
+
     def __init__(self, path: str | os.PathLike[str], *, timeout: Duration = 10, create: bool = True) -> None:
         if os.fspath(path) in ("", ":memory:"):
             raise InvalidInput("the SQLite store needs a file, as in sqlite:///jobs.db; or use memory://")
