@@ -17,10 +17,11 @@ from tests.support.postgres import PostgresServer, fresh_database
 
 STORES = ("memory", "SQLite", "PostgreSQL")
 PEERS = {
-    "APScheduler": "apscheduler_peer",
-    "PgQueuer": "pgqueuer_peer",
-    "Quartz": "quartz_peer",
-    "cronsim": "cron_peer",
+    "APScheduler": "apscheduler_peer.{}",
+    "APScheduler, running": "apscheduler_peer.{}_while_running",
+    "PgQueuer": "pgqueuer_peer.{}",
+    "Quartz": "quartz_peer.{}",
+    "cronsim": "cron_peer.{}",
 }
 # The work, its case, store and arguments, the peer, and the ratio that we aim for.
 COMPARISONS = (
@@ -29,25 +30,13 @@ COMPARISONS = (
     ("Burst of 100,000, memory", "burst", "memory", {"count": 100_000}, "Quartz", 3),
     ("Burst of 10,000, SQLite", "burst", "SQLite", {"count": 10_000}, "APScheduler", 12),
     ("Burst of 30,000, PostgreSQL", "burst", "PostgreSQL", {"count": 30_000}, "PgQueuer", 2),
-    ("schedule, memory", "schedule", "memory", {"count": 20_000, "callers": 1}, "APScheduler", 6),
-    ("schedule, SQLite", "schedule", "SQLite", {"count": 3000, "callers": 1}, "APScheduler", 2),
-    (
-        "schedule, SQLite, 100 callers",
-        "schedule",
-        "SQLite",
-        {"count": 5000, "callers": 100},
-        "APScheduler",
-        8,
-    ),
-    ("schedule, PostgreSQL", "schedule", "PostgreSQL", {"count": 3000, "callers": 1}, "PgQueuer", 1.5),
-    (
-        "schedule, PostgreSQL, 100 callers",
-        "schedule",
-        "PostgreSQL",
-        {"count": 10_000, "callers": 100},
-        "PgQueuer",
-        5,
-    ),
+    ("schedule, memory", "schedule", "memory", {"count": 20_000}, "APScheduler", 6),
+    ("schedule, memory", "schedule", "memory", {"count": 20_000}, "APScheduler, running", 6),
+    ("schedule, SQLite", "schedule", "SQLite", {"count": 3000}, "APScheduler", 2),
+    ("schedule, SQLite", "schedule", "SQLite", {"count": 3000}, "APScheduler, running", 2),
+    ("100 callers, SQLite", "schedule", "SQLite", {"count": 5000, "callers": 100}, "APScheduler", 8),
+    ("schedule, PostgreSQL", "schedule", "PostgreSQL", {"count": 3000}, "PgQueuer", 1.5),
+    ("100 callers, PostgreSQL", "schedule", "PostgreSQL", {"count": 10_000, "callers": 100}, "PgQueuer", 5),
     ("Next cron instant", "next_instant", None, {"count": 50_000}, "cronsim", 10),
 )
 
@@ -92,7 +81,7 @@ def peers(options):
     for work, case, store, arguments, peer, target in COMPARISONS:
         if re.search(options.only, work) and (peer != "Quartz" or quartz_peer.AVAILABLE):
             ours, theirs = medians(
-                [f"ours.{case}", f"{PEERS[peer]}.{case}"], store, arguments, options.rounds
+                [f"ours.{case}", PEERS[peer].format(case)], store, arguments, options.rounds
             )
             if ours.get("checksum") != theirs.get("checksum"):
                 raise SystemExit(f"{work}: the answers differ")

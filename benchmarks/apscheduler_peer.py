@@ -48,7 +48,7 @@ async def burst(url, count):
     return result
 
 
-async def schedule(url, count, callers, paused=True):
+async def schedule(url, count, callers=1, paused=True):
     scheduler = _started(url, paused)  # paused, it isn't woken for each job
 
     async def add():
@@ -58,6 +58,10 @@ async def schedule(url, count, callers, paused=True):
     if len(scheduler.get_jobs()) != count:
         raise SystemExit("not every job was stored")
     return result
+
+
+async def schedule_while_running(url, count):
+    return await schedule(url, count, paused=False)
 
 
 async def steady(count):

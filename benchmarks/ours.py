@@ -62,7 +62,7 @@ async def burst(url, count):
     return result
 
 
-async def schedule(url, count, callers):
+async def schedule(url, count, callers=1):
     scheduler, job = counting_scheduler(url, Tally(0))
     async with scheduler:
         result = await from_callers(

@@ -31,7 +31,7 @@ async def burst(url, count):
     return result
 
 
-async def schedule(url, count, callers):
+async def schedule(url, count, callers=1):
     link = await (asyncpg.connect(url) if callers == 1 else asyncpg.create_pool(url))
     queries = Queries(AsyncpgDriver(link) if callers == 1 else AsyncpgPoolDriver(link))
     await queries.install()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 from asyncsched.api.base import JobRef, SchedulerBase, checked_run_id
 from asyncsched.engine import adding, editing, run_control
@@ -15,6 +15,7 @@ from asyncsched.engine.retiming import ONCE
 from asyncsched.engine.step import Step
 from asyncsched.errors import InvalidInput, UnknownJob
 from asyncsched.jobs import check_trigger, checked_data
+from asyncsched.model.catalog import JobSpec
 from asyncsched.model.checks import check_name, suggest
 from asyncsched.model.data import Data, encode_data, storable_text
 from asyncsched.model.options import DEFAULT_OPTIONS, Options, ScheduleOptions, read_options
@@ -51,6 +52,14 @@ class NewSchedule:
         self.options = options
 
 
+class _ForeignJob(NamedTuple):
+    """A job that only other processes have, and what it passes on to its schedules."""
+
+    name: str
+    options: Options
+    model: None = None
+
+
 class SchedulingCalls(SchedulerBase):
     _batcher: Batcher
     _origin: Callable[[], str | None] | None = None
@@ -73,9 +82,9 @@ class SchedulingCalls(SchedulerBase):
 
         On PostgreSQL, `connection` makes it part of the caller's open transaction.
         """
-        request = self._request(job, trigger, id, data, options)
-        if request is None:
-            request = self._foreign_request(await self._stored_options(job), job, trigger, id, data, options)
+        found = self.jobs.find(job)
+        spec = await self._foreign_job(job) if found is None else found.spec
+        request = self._request(spec, trigger, id, data, options)
         if request.options.clustered_only and not self._settings.clustered:
             return self._left_out(request)
         if connection is None:
@@ -90,15 +99,14 @@ class SchedulingCalls(SchedulerBase):
     ) -> list[Schedule]:
         """Store all or none. Each is a `NewSchedule`, or its arguments as a tuple or dict."""
         requests: list[Request] = []
-        foreign: dict[JobRef, Options] = {}
+        foreign: dict[str, _ForeignJob] = {}
         for given in schedules:
             new = _as_new_schedule(given)
-            arguments = (new.job, new.trigger, new.id, new.data, new.options)
-            if (request := self._request(*arguments)) is None:
-                if new.job not in foreign:
-                    foreign[new.job] = await self._stored_options(new.job)
-                request = self._foreign_request(foreign[new.job], *arguments)
-            requests.append(request)
+            found = self.jobs.find(new.job)
+            if found is None and (name := self._foreign_job_name(new.job)) not in foreign:
+                foreign[name] = await self._foreign_job(name)
+            spec = foreign[name] if found is None else found.spec
+            requests.append(self._request(spec, new.trigger, new.id, new.data, new.options))
             if len(requests) % _PAGE == 0:
                 await asyncio.sleep(0)
         wanted = [self._settings.clustered or not request.options.clustered_only for request in requests]
@@ -141,10 +149,9 @@ class SchedulingCalls(SchedulerBase):
             return await self._session.write(run_control.run_schedule_now, *arguments)
         if id is not None or job is None:
             raise InvalidInput("run_now takes a schedule's id or job=, and only one of them")
-        request = self._request(job, ONCE, None, data, {})
-        if request is None:
-            request = self._foreign_request(await self._stored_options(job), job, ONCE, None, data, {})
-        return await self._session.write(run_control.run_job_now, request)
+        found = self.jobs.find(job)
+        spec = await self._foreign_job(job) if found is None else found.spec
+        return await self._session.write(run_control.run_job_now, self._request(spec, ONCE, None, data, {}))
 
     async def cancel_run(self, run_id: str | Run) -> bool:
         """Cancel a waiting run, or ask its node to cancel a running one; False if it had finished."""
@@ -179,48 +186,29 @@ class SchedulingCalls(SchedulerBase):
         )
 
     def _request(
-        self, job: JobRef, trigger: Trigger, id: str | None, data: Data | None, options: Mapping[str, Any]
-    ) -> Request | None:
-        """The checked request, or None if this process doesn't have the job."""
-        found = self.jobs.find(job)
-        if found is None:
-            return None
-        spec = found.spec
-        text = None if data is None and spec.model is None else checked_data(spec, data)
-        return self._checked(spec.name, spec.options, trigger, id, text, options)
-
-    def _foreign_request(
         self,
-        inherited: Options,
-        job: JobRef,
+        job: JobSpec | _ForeignJob,
         trigger: Trigger,
         id: str | None,
         data: Data | None,
-        options: Mapping[str, Any],
-    ) -> Request:
-        return self._checked(self._foreign_job_name(job), inherited, trigger, id, encode_data(data), options)
-
-    def _checked(
-        self,
-        job: str,
-        base: Options,
-        trigger: Trigger,
-        id: str | None,
-        data: str | None,
         given: Mapping[str, Any],
     ) -> Request:
+        text = None
+        if data is not None or job.model is not None:
+            text = checked_data(job, data) if isinstance(job, JobSpec) else encode_data(data)
         if type(trigger) not in _ALWAYS_STORABLE:
             check_trigger(trigger)
-        options = (base.updated(given) if given else base).in_zone(trigger.timezone or self._settings.zone)
+        options = job.options.updated(given) if given else job.options
+        if (zone := trigger.timezone or self._settings.zone) != options.zone:
+            options = options.in_zone(zone)
         origin = None if self._origin is None else self._read_origin()
-        return Request(None if id is None else check_name(id, "id"), job, trigger, options, data, origin)
+        return Request(None if id is None else check_name(id, "id"), job.name, trigger, options, text, origin)
 
     def _read_origin(self) -> str | None:
         origin = None if self._origin is None else self._origin()
         return None if origin is None else storable_text(origin)
 
-    async def _stored_options(self, job: JobRef) -> Options:
-        """What a job that only other processes have passes on to its schedules."""
+    async def _foreign_job(self, job: JobRef) -> _ForeignJob:
         name = self._foreign_job_name(job)
         in_standby = self._starts_in_standby if self._node is None else self._node.state == "standby"
 
@@ -232,7 +220,7 @@ class SchedulingCalls(SchedulerBase):
             known = {*self.jobs.catalog.jobs, *await step.tx.notes(JOBS)}
             raise UnknownJob(f"no job is named {name!r}, here or in the store; {suggest(name, known)}")
 
-        return await self._session.read(read)
+        return _ForeignJob(name, await self._session.read(read))
 
     def _left_out(self, request: Request) -> Schedule:
         logger.info(
@@ -264,7 +252,7 @@ class SchedulingCalls(SchedulerBase):
     async def _require_job_with_schedules(self, job: JobRef) -> None:
         query = ScheduleQuery(jobs=self._job_names(job), limit=1)
         if not await self._session.read(lambda step: step.tx.find_schedules(query)):
-            await self._stored_options(job)
+            await self._foreign_job(job)
 
 
 def _schedule_id(id: object) -> str:

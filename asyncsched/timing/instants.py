@@ -30,7 +30,7 @@ LAST_DAY = date.max.toordinal()
 def to_instant(moment: datetime, what: str = "the moment") -> int:
     """Microseconds since the Unix epoch."""
     try:
-        instant = (moment - EPOCH) // _MICROSECOND
+        since = moment - EPOCH
     except TypeError:
         if isinstance(moment, datetime):
             raise InvalidInput(
@@ -40,6 +40,7 @@ def to_instant(moment: datetime, what: str = "the moment") -> int:
         raise InvalidInput(
             f"{what} is {moment!r}; give an aware datetime, such as datetime(2030, 1, 1, tzinfo=UTC)"
         ) from None
+    instant = since.days * DAY + since.seconds * SECOND + since.microseconds
     if not _MIN_INSTANT <= instant <= _MAX_INSTANT:
         raise InvalidInput(f"{what} is {moment.isoformat()}; give a time within the years 1 to 9999 in UTC")
     return instant
