@@ -78,9 +78,8 @@ class LifecycleCalls(SchedulerBase):
     async def stop(self) -> None:
         """Shut down gracefully. Inside a job or a listener, which shutdown waits for, it only asks for it."""
         if self._node is None:
-            await asyncio.sleep(
-                0
-            )  # a task that was just made for `run()` must begin before it can be stopped
+            # A task that was just made for `run()` must begin before it can be stopped.
+            await asyncio.sleep(0)
         if self._node is not None and INSIDE.get() is self._bus:
             self._node.ask_to_stop()
         else:

@@ -93,7 +93,7 @@ class Claim:
             run.job, run.shelf, run.status, run.node = lane.job.name, RUNNING, "running", self._node
             run.started_at, run.attempt = self._step.now, run.attempt + 1
             run.due = run.lane = run.error = None
-            run.recover = lane.job.recover and SEPARATOR not in (run.key or "")
+            run.recover = lane.job.recover and not run.bound_to
         await self._step.tx.put_runs([run for _, run in claimed])
         self.attempts += await attempts_for(self._step, [(lane.job, run) for lane, run in claimed])
 
@@ -120,18 +120,19 @@ class Claim:
         step, now, node, active = self._step, self._step.now, self._node, self._active
         for record in records:
             options = record.options
+            slot: int = record.slot  # type: ignore[assignment]  # None only in a damaged row
             try:
                 timetable = record.timetable
                 if timetable is None or options.calendar_name is not None:
                     timetable = record.timetable = step.timetable(record)
-                late = now - record.slot - options.jitter > options.misfire_grace  # type: ignore[operator]
-                slot, missed_since, following = plan_slot(record, timetable, record.slot, late, now)  # type: ignore[arg-type]
+                late = now - slot - options.jitter > options.misfire_grace
+                slot, missed_since, following = plan_slot(record, timetable, slot, late, now)
             except Exception as error:  # a damaged row, or a user's own trigger or calendar
                 step.set_aside(record, error)
                 self._unreadable[record.id] = record
                 continue
             is_copy, final, managed = record.kind == COPY, following is None, options.managed
-            run = RunRecord(
+            run = RunRecord(  # by position, since keywords would slow a burst
                 step.new_run_id(),
                 job.name,
                 record.id,

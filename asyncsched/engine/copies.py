@@ -17,6 +17,10 @@ def is_per_process(record: ScheduleRecord) -> bool:
     return record.options.per == "process" and record.kind != COPY
 
 
+def copy_id(id: str, node: str) -> str:
+    return f"{id}{SEPARATOR}{node}"
+
+
 def original_id(copy: ScheduleRecord) -> str:
     return copy.id.partition(SEPARATOR)[0]
 
@@ -28,7 +32,7 @@ def node_of(copy: ScheduleRecord) -> str:
 async def copies_of(step: Step, ids: Collection[str]) -> list[ScheduleRecord]:
     if not ids:
         return []
-    keys = [f"{id}{SEPARATOR}{node.id}" for node in await step.tx.nodes() for id in ids]
+    keys = [copy_id(id, node.id) for node in await step.tx.nodes() for id in ids]
     return list((await step.tx.get_schedules(keys)).values())
 
 
@@ -54,14 +58,14 @@ async def hand_out(step: Step, originals: Collection[ScheduleRecord], nodes: Map
             _new_copy(step, original, node, original.id in started)
             for original in originals
             for node, manifest in nodes.items()
-            if serves(manifest, original) and f"{original.id}{SEPARATOR}{node}" not in have
+            if serves(manifest, original) and copy_id(original.id, node) not in have
         ]
     )
 
 
 def _new_copy(step: Step, original: ScheduleRecord, node: str, others_have_it: bool) -> ScheduleRecord:
     lane = lane_for(SLOTS, original.options.priority, node, original.job)
-    copy = replace(original, id=f"{original.id}{SEPARATOR}{node}", kind=COPY, lane=lane, place=None)
+    copy = replace(original, id=copy_id(original.id, node), kind=COPY, lane=lane, place=None)
     copy.state = copy.last_at = copy.declaration = None
     start_over(step, copy, original.trigger, quietly=False)
     if copy.fault is None and isinstance(copy.read_trigger(), Once):

@@ -4,15 +4,15 @@ Each declared thing remembers the versions of it that live nodes have, in the or
 last one wins, so a rolling deploy and a rollback both settle on the code that survives.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from asyncsched.engine import copies
 from asyncsched.engine.lanes import SLOTS, lane_for
 from asyncsched.engine.manifests import Manifest, Version, digest_of
 from asyncsched.engine.planning import arm
+from asyncsched.engine.provenance import DECLARED_CALENDARS, Provenance
 from asyncsched.engine.retiming import follow_calendar, replace_calendar, start_over
 from asyncsched.engine.step import CALENDARS, Step
 from asyncsched.errors import InvalidInput
@@ -22,35 +22,6 @@ from asyncsched.model.records import DECLARED, ORPHAN, RUNNING, WAITING, Schedul
 from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 from asyncsched.timing import Once
 
-DECLARED_CALENDARS = "declared calendar"
-
-
-@dataclass(slots=True)
-class Memory:
-    """What is stored beside a declared schedule or calendar."""
-
-    versions: list[str] = field(default_factory=list)
-    applied: str | None = None
-    trigger: str | None = None
-    zone: str | None = None
-    former_ids: list[str] = field(default_factory=list)
-
-    @classmethod
-    def read(cls, text: str | None) -> "Memory":
-        try:
-            return cls(**json.loads(text or "{}"))
-        except (ValueError, TypeError):
-            return cls()
-
-    @property
-    def text(self) -> str:
-        return json.dumps({name: getattr(self, name) for name in self.__slots__}, separators=(",", ":"))
-
-    def elect(self, live: Collection[str]) -> str:
-        kept = [version for version in self.versions if version in live]
-        self.versions = kept + [version for version in live if version not in kept]
-        return self.versions[-1]
-
 
 async def reconcile_calendars(step: Step, manifests: Iterable[Manifest]) -> None:
     declared: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -59,13 +30,15 @@ async def reconcile_calendars(step: Step, manifests: Iterable[Manifest]) -> None
             declared[name][digest_of(text)] = text
     await step.tx.lock(CALENDARS)
     stored = await step.tx.notes(DECLARED_CALENDARS, declared)
-    memories = {name: Memory.read(stored.get(name)) for name in declared}
-    for name, memory in memories.items():
-        winner = memory.elect(declared[name])
-        if winner != memory.applied:  # until then, what set_calendar stored stands
-            memory.applied = winner
+    provenances = {name: Provenance.read(stored.get(name)) for name in declared}
+    for name, provenance in provenances.items():
+        winner = provenance.elect(declared[name])
+        if winner != provenance.applied:  # until then, what set_calendar stored stands
+            provenance.applied = winner
             await replace_calendar(step, name, declared[name][winner])
-    await step.tx.put_notes(DECLARED_CALENDARS, {name: memory.text for name, memory in memories.items()})
+    await step.tx.put_notes(
+        DECLARED_CALENDARS, {name: provenance.text for name, provenance in provenances.items()}
+    )
 
 
 class _Claims:
@@ -141,7 +114,7 @@ async def _follow_renames(step: Step, claims: _Claims, stored: dict[str, Schedul
     """Move each schedule that is stored under another id than it is declared by, also after a rollback."""
     unclaimed = {id: record for id, record in stored.items() if id not in claims.versions}
     for old_id, record in unclaimed.items():
-        candidates = [claims.renamed.get(old_id, old_id), *Memory.read(record.declaration).former_ids]
+        candidates = [claims.renamed.get(old_id, old_id), *Provenance.read(record.declaration).former_ids]
         id = next((id for id in candidates if id in claims.versions and id not in stored), None)
         if id is None or await step.tx.get_schedules([id]):
             continue
@@ -157,15 +130,15 @@ async def _follow_renames(step: Step, claims: _Claims, stored: dict[str, Schedul
 
 
 def _declare(step: Step, id: str, claims: _Claims, generation: int) -> ScheduleRecord:
-    memory = Memory()
-    memory.applied = memory.elect(claims.versions[id])
-    version = claims.versions[id][memory.applied]
+    provenance = Provenance()
+    provenance.applied = provenance.elect(claims.versions[id])
+    version = claims.versions[id][provenance.applied]
     options = read_options(version.options)
     record = ScheduleRecord(
         id, version.job, DECLARED, options, version.trigger, 0, generation, "", version.data
     )
     record.paused = version.paused
-    _remember(record, memory, version, claims)
+    _remember(record, provenance, version, claims)
     start_over(step, record, version.trigger, quietly=False)
     _report_if_expired(step, record)
     return record
@@ -173,22 +146,22 @@ def _declare(step: Step, id: str, claims: _Claims, generation: int) -> ScheduleR
 
 def _redeclare(step: Step, record: ScheduleRecord, claims: _Claims, its_copies: list[ScheduleRecord]) -> bool:
     """Bring a stored schedule up to date, and say whether anything that users see changed."""
-    memory = Memory.read(record.declaration)
-    winner = memory.elect(claims.versions[record.id])
+    provenance = Provenance.read(record.declaration)
+    winner = provenance.elect(claims.versions[record.id])
     version = claims.versions[record.id][winner]
     was_dormant, record.kind = record.kind == ORPHAN, DECLARED
-    differs = winner != memory.applied or record.fault is not None or not _is_readable(step, record)
+    differs = winner != provenance.applied or record.fault is not None or not _is_readable(step, record)
     if differs:
         for member in (record, *its_copies):
-            _apply(step, member, version, memory)
+            _apply(step, member, version, provenance)
         for copy in its_copies:
             copy.lane = lane_for(SLOTS, copy.options.priority, copies.node_of(copy), copy.job)
-        if version.trigger != memory.trigger:
+        if version.trigger != provenance.trigger:
             _report_if_expired(step, record)
-        memory.applied = winner
+        provenance.applied = winner
     elif was_dormant:
         arm(record, record.slot)
-    _remember(record, memory, version, claims)
+    _remember(record, provenance, version, claims)
     return differs or was_dormant
 
 
@@ -200,16 +173,16 @@ def _is_readable(step: Step, record: ScheduleRecord) -> bool:
     return True
 
 
-def _apply(step: Step, record: ScheduleRecord, version: Version, memory: Memory) -> None:
+def _apply(step: Step, record: ScheduleRecord, version: Version, provenance: Provenance) -> None:
     before, options = record.options, read_options(version.options)
     record.job, record.options, record.data, record.timetable = version.job, options, version.data, None
     try:
         trigger = record.read_trigger()
     except ValueError:
         trigger = None
-    if trigger is None or version.trigger != memory.trigger:
+    if trigger is None or version.trigger != provenance.trigger:
         start_over(step, record, version.trigger, quietly=True)
-    elif options.zone != memory.zone and not (isinstance(trigger, Once) or trigger.counts_elapsed_time):
+    elif options.zone != provenance.zone and not (isinstance(trigger, Once) or trigger.counts_elapsed_time):
         start_over(step, record, trigger, quietly=True)
     elif before.per == "process" and options.per != "process":
         start_over(step, record, trigger, quietly=True)  # its own slot stood still while its copies fired
@@ -223,10 +196,10 @@ def _apply(step: Step, record: ScheduleRecord, version: Version, memory: Memory)
         arm(record, record.slot)
 
 
-def _remember(record: ScheduleRecord, memory: Memory, version: Version, claims: _Claims) -> None:
-    memory.trigger, memory.zone = version.trigger, read_options(version.options).zone
-    memory.former_ids = claims.former_ids(record.id) or memory.former_ids
-    record.declaration = memory.text
+def _remember(record: ScheduleRecord, provenance: Provenance, version: Version, claims: _Claims) -> None:
+    provenance.trigger, provenance.zone = version.trigger, read_options(version.options).zone
+    provenance.former_ids = claims.former_ids(record.id) or provenance.former_ids
+    record.declaration = provenance.text
     audience = ",".join(sorted(claims.audiences[record.id]))
     record.lane = lane_for(SLOTS, record.options.priority, audience, record.job)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from asyncsched import events
 from asyncsched.engine import copies
-from asyncsched.engine.declarations import DECLARED_CALENDARS, Memory
 from asyncsched.engine.manifests import MEMBERSHIP, digest_of
 from asyncsched.engine.planning import NO_MORE_RETRIES, arm
+from asyncsched.engine.provenance import DECLARED_CALENDARS, Provenance
 from asyncsched.engine.retiming import ONCE, pass_over_pause, replace_calendar, start_over, why_no_slot
 from asyncsched.engine.settling import cancel_waiting
 from asyncsched.engine.step import Step
@@ -77,13 +77,13 @@ async def reschedule(step: Step, id: str, trigger: Trigger | None) -> Schedule:
     record = await require_schedule(step, id)
     family = await _family(step, [record])
     if trigger is None:
-        memory = Memory.read(record.declaration)
-        if memory.trigger is None:
+        provenance = Provenance.read(record.declaration)
+        if provenance.trigger is None:
             raise InvalidInput(f"schedule {id!r} is not declared, so it has no trigger to go back to")
         if Schedule(record).edited:
             for member in family:
-                member.options = member.options.in_zone(memory.zone or member.options.zone)
-                start_over(step, member, memory.trigger, quietly=True)
+                member.options = member.options.in_zone(provenance.zone or member.options.zone)
+                start_over(step, member, provenance.trigger, quietly=True)
     else:
         options = record.options.in_zone(trigger.timezone or record.options.zone)
         timetable, anchor = step.timetable_of(trigger, options), trigger.anchor_for(step.now)
@@ -128,5 +128,5 @@ async def set_calendar(step: Step, name: str, calendar: Calendar, declared: Cale
     await replace_calendar(step, name, encode_calendar(calendar))
     if declared is not None and not await step.tx.notes(DECLARED_CALENDARS, [name]):
         # Before the first start: that start must not take the constructor's calendar for a change.
-        memory = Memory(applied=digest_of(encode_calendar(declared)))
-        await step.tx.put_notes(DECLARED_CALENDARS, {name: memory.text})
+        provenance = Provenance(applied=digest_of(encode_calendar(declared)))
+        await step.tx.put_notes(DECLARED_CALENDARS, {name: provenance.text})

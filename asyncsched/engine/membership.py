@@ -5,11 +5,12 @@ import sys
 from dataclasses import replace
 
 from asyncsched.engine import copies
-from asyncsched.engine.declarations import Memory, reconcile_calendars, reconcile_schedules
+from asyncsched.engine.declarations import reconcile_calendars, reconcile_schedules
 from asyncsched.engine.lanes import SLOTS, lane_for, read_lane
 from asyncsched.engine.manifests import MANIFESTS, MEMBERSHIP, Manifest, active_manifests
 from asyncsched.engine.mending import try_unreadable_again
 from asyncsched.engine.planning import Ending, make_due
+from asyncsched.engine.provenance import Provenance
 from asyncsched.engine.settling import cancel_waiting, detach, settle
 from asyncsched.engine.step import Step
 from asyncsched.events import NodeDied
@@ -159,7 +160,7 @@ async def _reconcile_copies(step: Step, nodes: dict[str, Manifest]) -> None:
         manifest = nodes.get(copies.node_of(copy))
         if manifest is not None and copy.job not in manifest.jobs:  # an older node, in a rolling rename
             id = copies.original_id(copy)
-            ids = [id, *Memory.read(originals[id].declaration).former_ids]
+            ids = [id, *Provenance.read(originals[id].declaration).former_ids]
             copy.job = next((manifest.schedules[id].job for id in ids if id in manifest.schedules), copy.job)
             copy.lane = lane_for(SLOTS, copy.options.priority, copies.node_of(copy), copy.job)
             misnamed.append(copy)

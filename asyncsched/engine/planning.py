@@ -16,7 +16,6 @@ from asyncsched.model.records import (
     PINNED,
     REQUESTED,
     ROUTINE,
-    SEPARATOR,
     WAITING,
     RunRecord,
     ScheduleRecord,
@@ -175,7 +174,7 @@ def remember_attempt(run: RunRecord, status: str, at: int | None, error: str | N
 
 def make_due(run: RunRecord, due: int) -> None:
     kind = SUSPECTS if run.crashes >= SUSPECT_AFTER_CRASHES else RUNS
-    audience = (run.key or "").partition(SEPARATOR)[2] or ANYONE  # a copy's runs belong to its node
+    audience = run.bound_to or ANYONE
     run.shelf, run.due, run.lane = WAITING, due, lane_for(kind, run.options.priority, audience, run.job)
 
 
@@ -186,7 +185,7 @@ def finish(run: RunRecord, status: str, at: int, error: str | None) -> None:
     if status in ("skipped", "vetoed"):
         run.shelf = REQUESTED if run.cause == MANUAL else ROUTINE
     elif status in ("failed", "timed_out", "interrupted") and run.cause == ONE_OFF:
-        run.shelf = NOTABLE if SEPARATOR in (run.key or "") else PINNED  # a copy's run ends with its node
+        run.shelf = NOTABLE if run.bound_to else PINNED
     else:
         run.shelf = NOTABLE
     if status == "skipped":

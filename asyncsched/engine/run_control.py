@@ -5,13 +5,24 @@ from asyncsched.engine import copies
 from asyncsched.engine.adding import Request
 from asyncsched.engine.editing import require_schedule
 from asyncsched.engine.planning import make_due, remember_attempt
+from asyncsched.engine.provenance import Provenance
 from asyncsched.engine.settling import cancel_waiting, enqueue
 from asyncsched.engine.step import Step
 from asyncsched.errors import InvalidInput, UnknownRun, UnknownSchedule
 from asyncsched.model.catalog import Catalog
 from asyncsched.model.data import Data, decode_data, encode_data
-from asyncsched.model.records import MANUAL, NOTABLE, PINNED, RUNNING, SEPARATOR, WAITING, RunRecord
+from asyncsched.model.records import (
+    DECLARED,
+    MANUAL,
+    NOTABLE,
+    ORPHAN,
+    PINNED,
+    RUNNING,
+    WAITING,
+    RunRecord,
+)
 from asyncsched.model.snapshots import Run
+from asyncsched.stores.protocol import ScheduleQuery
 
 
 async def run_job_now(step: Step, request: Request) -> Run:
@@ -101,16 +112,25 @@ async def retry(step: Step, id: str) -> Run:
     if run.shelf == RUNNING or run.status in ("succeeded", "skipped"):
         state = "is still running" if run.shelf == RUNNING else f"has the status {run.status}"
         raise InvalidInput(f"run {id} {state}, so it can't be retried; run_now starts a new one")
-    if run.key is not None:
-        exists = await step.tx.get_schedules([run.key])
-        if SEPARATOR in run.key and not exists:
+    if run.key is not None and not await step.tx.get_schedules([run.key]):
+        if run.bound_to:
             raise InvalidInput(f"run {id} belonged to a node that has gone; run_now starts a new one")
+        if run.key == run.job:  # only such an id follows its job's name
+            run.key = await _renamed(step, run) or run.key
     if run.attempt:
         remember_attempt(run, run.status, run.finished_at, run.error)
     run.failures = run.crashes = 0
     run.finished_at, run.closes = None, False
     await enqueue(step, run)
     return Run(run)
+
+
+async def _renamed(step: Step, run: RunRecord) -> str | None:
+    """The id that the run's schedule was given after the run had finished."""
+    for record in await step.tx.find_schedules(ScheduleQuery(kinds=[DECLARED, ORPHAN])):
+        if record.generation == run.generation and run.key in Provenance.read(record.declaration).former_ids:
+            return record.id
+    return None
 
 
 async def dismiss(step: Step, id: str) -> bool:

@@ -12,7 +12,6 @@ from asyncsched.model.records import (
     DYNAMIC,
     PINNED,
     RUNNING,
-    SEPARATOR,
     WAITING,
     RunRecord,
     ScheduleRecord,
@@ -64,7 +63,7 @@ async def cancel_waiting(step: Step, runs: Sequence[RunRecord], reason: str) -> 
 
 async def detach(step: Step, runs: Sequence[RunRecord]) -> None:
     """Let live runs go on outside any schedule, so that they stand in the way of none."""
-    runs = [run for run in runs if run.key is not None and SEPARATOR not in run.key]
+    runs = [run for run in runs if run.key is not None and not run.bound_to]
     keys = {run.key or "" for run in runs}
     for run in runs:
         run.key, run.plain = None, False

@@ -130,6 +130,11 @@ class RunRecord:
         return None if self.key is None else self.key.partition(SEPARATOR)[0]
 
     @property
+    def bound_to(self) -> str:
+        """The node whose copy of a per-process schedule it belongs to, and which it ends with; or empty."""
+        return (self.key or "").partition(SEPARATOR)[2]
+
+    @property
     def held(self) -> bool:
         return self.shelf == WAITING and self.due is None
 

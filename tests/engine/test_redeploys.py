@@ -187,6 +187,17 @@ async def test_a_waiting_retry_follows_a_rename(world):
     assert await history(scheduler) == [(0, "succeeded"), (10, "skipped"), (20, "succeeded")]
 
 
+async def test_a_run_retried_after_a_rename_waits_for_its_schedule_and_keeps_state(world):
+    scheduler = await world.node(TICK, name="former", fails=1)
+    [failed] = await scheduler.list_runs()
+    scheduler = await redeploy(world, scheduler, TICK, aliases=["former"], takes=3, counts=True)
+    await world.advance(11)
+    await scheduler.retry_run(failed)
+    await world.advance(7)
+    assert world.started() == [0, 10, 13]
+    assert (await scheduler.get_schedule("job")).state == {"runs": 2}
+
+
 @pytest.mark.parametrize("leaves", ["former", "job"], ids=["rollout", "rollback"])
 async def test_a_rolling_rename_keeps_one_schedule_on_its_grid(world, leaves):
     nodes = {"former": await world.node(TICK, name="former", takes=[12])}
