@@ -4,18 +4,14 @@ import argparse
 import re
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from statistics import median
 
 from benchmarks import quartz_peer
 from benchmarks.features import CASES
 from benchmarks.measuring import in_fresh_process
-from tests.support.postgres import PostgresServer, fresh_database
+from benchmarks.stores import STORES, empty_store, servers
 
-STORES = ("memory", "SQLite", "PostgreSQL")
 PEERS = {
     "APScheduler": "apscheduler_peer.{}",
     "APScheduler, running": "apscheduler_peer.{}_while_running",
@@ -39,26 +35,6 @@ COMPARISONS = (
     ("100 callers, PostgreSQL", "schedule", "PostgreSQL", {"count": 10_000, "callers": 100}, "PgQueuer", 5),
     ("Next cron instant", "next_instant", None, {"count": 50_000}, "cronsim", 10),
 )
-
-servers = ExitStack()
-
-
-@cache
-def postgres_url():
-    return servers.enter_context(PostgresServer()).url
-
-
-@contextmanager
-def empty_store(store):
-    """The arguments that point a case at a new store of this kind."""
-    if store == "PostgreSQL":
-        with fresh_database(postgres_url()) as url:
-            yield {"url": url}
-    elif store == "SQLite":
-        with tempfile.TemporaryDirectory() as folder:
-            yield {"url": f"sqlite:///{folder}/jobs.db"}
-    else:
-        yield {} if store is None else {"url": "memory://"}
 
 
 def medians(cases, store, arguments, rounds):

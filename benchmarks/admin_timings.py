@@ -1,4 +1,4 @@
-"""How long the admin pages and API take at 100 and 100,000 schedules: python benchmarks/admin_timings.py
+"""How long the admin pages and API take at 100 and 100,000 schedules: python -m benchmarks admin_timings
 
 Requests go straight to the ASGI app, on the loop of a running scheduler. It exits with 1 if a median is
 over the limit.
@@ -6,9 +6,9 @@ over the limit.
 
 import logging
 import sys
-import tempfile
 import time
 from datetime import timedelta
+from itertools import product
 from statistics import median
 
 import httpx
@@ -16,6 +16,7 @@ import uvloop
 
 from asyncsched import Context, Cron, Interval, NewSchedule, Once, Scheduler, Trigger
 from asyncsched.admin import create_app
+from benchmarks.stores import STORES, empty_store, servers
 
 LIMIT_MS = 200
 SIZES = (100, 100_000)
@@ -80,10 +81,10 @@ async def measure(url: str, size: int) -> dict[str, float]:
 def main() -> int:
     logging.getLogger("asyncsched").setLevel(logging.CRITICAL)
     columns = {}
-    with tempfile.TemporaryDirectory() as folder:
-        for size in SIZES:
-            columns[f"Memory, {size:,}"] = uvloop.run(measure("memory://", size))
-            columns[f"SQLite, {size:,}"] = uvloop.run(measure(f"sqlite:///{folder}/{size}.db", size))
+    with servers:
+        for size, store in product(SIZES, STORES):
+            with empty_store(store) as where:
+                columns[f"{store}, {size:,}"] = uvloop.run(measure(where["url"], size))
     print(f"| Median of {REPEATS}, in ms | {' | '.join(columns)} |")
     print(f"|---|{'---:|' * len(columns)}")
     for name in REQUESTS:
