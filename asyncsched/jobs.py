@@ -178,6 +178,7 @@ class Job(Generic[P, R]):
             data_keys=frozenset(merged),
             recover=self.spec.recover if recover is None else check_flag(recover, "recover"),
         )
+        spec.check_keys(spec.data)
         return Job(spec, self._jobs, self.original)
 
     def _scheduler(self) -> "Scheduler":
@@ -205,6 +206,7 @@ def check_trigger(trigger: object) -> None:
 def checked_data(spec: JobSpec, data: Data | None) -> str | None:
     """A schedule's map as text, once it is known to fit the job's model."""
     text = encode_data(data, inherited=spec.data_keys)
+    spec.check_keys(text)
     if spec.model is not None and (type(data) is not spec.model or spec.data is not None):
         fill_model(spec.model, spec.data, text)
     return text

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from asyncsched.errors import InvalidInput
-from asyncsched.jobs import Job, JobOptions
+from asyncsched.jobs import Job, JobOptions, check_trigger
 from asyncsched.model.catalog import Catalog, Declaration
 from asyncsched.model.checks import check_keywords, check_name
 from asyncsched.signatures import spec_of
@@ -46,9 +46,11 @@ class Declaring:
     def job(self, code: Callable[P, R], /) -> Job[P, R]: ...
     def job(self, trigger: Any = None, /, **options: Any) -> Any:
         """Make a function or class a job and, given a trigger, declare its schedule."""
+        used_bare = callable(trigger) and not isinstance(trigger, Trigger)
+        if trigger is not None and not used_bare:
+            check_trigger(trigger)
         check_keywords(options, JobOptions.__optional_keys__)
         local_names = sys._getframe(1).f_locals
-        used_bare = callable(trigger) and not isinstance(trigger, Trigger)
 
         def register(code: Any) -> Any:
             function = code.function if isinstance(code, Job) else code

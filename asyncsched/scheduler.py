@@ -38,7 +38,7 @@ _FAR_AHEAD = 50 * 365 * 86_400 * SECOND
 
 
 class Scheduler(LifecycleCalls, SchedulingCalls, ReadingCalls, ObservingCalls):
-    """Runs jobs on their schedules. Building one and declaring jobs need no event loop and do no I/O."""
+    """Runs jobs on their schedules. Building one and declaring jobs need no loop, and open no store."""
 
     def __init__(
         self,

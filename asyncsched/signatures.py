@@ -1,6 +1,7 @@
 """Reading from a job's code and options what it takes and how it must run."""
 
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
@@ -16,13 +17,18 @@ from asyncsched.model.data import decode_data, encode_data
 from asyncsched.model.options import DEFAULT_OPTIONS, SCHEDULE_KEYWORDS, Retry
 from asyncsched.timing import to_duration
 
-_RULE = "a job takes a Context, a pydantic model, both (the Context first) or neither"
+_RULE = (
+    "a job takes a Context (annotated so, or named ctx), a pydantic model, both (the Context first) or "
+    "neither, and finds its data in those"
+)
+_CONTEXT_NAME = re.compile("_?(ctx|context)|_")
 
 
 class _Shape(NamedTuple):
     takes_context: bool
     model: type[BaseModel] | None
     is_async: bool
+    unfilled: frozenset[str]
 
 
 def spec_of(function: Any, options: Mapping[str, Any], local_names: Mapping[str, Any]) -> JobSpec:
@@ -51,14 +57,18 @@ def spec_of(function: Any, options: Mapping[str, Any], local_names: Mapping[str,
     if retry is not None and not isinstance(retry, Retry):
         raise InvalidInput(f"retry is {retry!r}; give one such as Retry(attempts=3, backoff=1)")
     data = encode_data(options.get("data"))
-    return JobSpec(
+    spec = JobSpec(
         name=name,
         aliases=tuple(check_name(alias, "an alias") for alias in aliases),
         function=function,
         takes_context=shape.takes_context,
         model=shape.model,
+        unfilled=shape.unfilled,
         executor=executor,
-        bare=shape == (False, None, True) and not isinstance(function, type),
+        bare=shape.is_async
+        and not shape.takes_context
+        and shape.model is None
+        and not isinstance(function, type),
         data=data,
         data_keys=frozenset(decode_data(data)),
         timeout=None if timeout is None else to_duration(timeout, "timeout"),
@@ -67,6 +77,8 @@ def spec_of(function: Any, options: Mapping[str, Any], local_names: Mapping[str,
         max_concurrency=None if limit is None else check_integer(limit, "max_concurrency", 1),
         options=DEFAULT_OPTIONS.updated({key: options[key] for key in SCHEDULE_KEYWORDS & options.keys()}),
     )
+    spec.check_keys(data)
+    return spec
 
 
 def _default_name(function: object) -> str:
@@ -86,7 +98,7 @@ def _shape_of(function: Callable[..., Any], name: str, local_names: Mapping[str,
         parameters = []
     if isinstance(function, type) and inspect.isfunction(inspect.getattr_static(function, "execute")):
         parameters = parameters[1:]
-    takes_context, model = False, None
+    takes_context, model, unfilled = False, None, set()
     for position, parameter in enumerate(parameters):
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
@@ -95,7 +107,9 @@ def _shape_of(function: Callable[..., Any], name: str, local_names: Mapping[str,
         if parameter.name == "self":
             raise InvalidInput(f"job {name!r} is a method; declare its class, or the method of an instance")
         if parameter.kind != parameter.KEYWORD_ONLY and position == takes_context:
-            if position == 0 and (wanted is Context or (required and wanted in (parameter.empty, Any))):
+            # Any other name is likely an argument that the function expects from `data`.
+            untyped_context = wanted in (parameter.empty, Any) and _CONTEXT_NAME.fullmatch(parameter.name)
+            if position == 0 and (wanted is Context or (required and untyped_context)):
                 takes_context = True
                 continue
             if isinstance(wanted, type) and issubclass(wanted, BaseModel):
@@ -104,7 +118,9 @@ def _shape_of(function: Callable[..., Any], name: str, local_names: Mapping[str,
         if required or wanted is Context:
             unresolved = f" ({wanted!r} must be defined before the job)" if isinstance(wanted, str) else ""
             raise InvalidInput(f"job {name!r} has the parameter {parameter.name!r}{unresolved}; {_RULE}")
-    return _Shape(takes_context, model, is_coroutine_callable(entry))
+        unfilled.add(parameter.name)
+    unfilled.difference_update(model.model_fields if model else ())
+    return _Shape(takes_context, model, is_coroutine_callable(entry), frozenset(unfilled))
 
 
 def _entry_point(function: Callable[..., Any], name: str) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """All that the command prints goes through here, so that no text can steer a terminal or show a password."""
 
+import errno
 import json
 import os
 import re
@@ -128,7 +129,9 @@ def _write(stream: TextIO, text: str) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # the second is how Windows reports a closed pipe
+            raise
         # Or the interpreter would fail at the same flush on its way out, and say so.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         raise OutputClosed from None

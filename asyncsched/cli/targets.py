@@ -155,5 +155,5 @@ def _from_environment(setting: str) -> str | None:
 def _actor() -> str:
     try:
         return f"cli:{getpass.getuser()}"
-    except (KeyError, OSError):  # a container's user may have no name
+    except (KeyError, OSError, ImportError):  # a container's user may have no name
         return "cli"

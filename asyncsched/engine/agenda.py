@@ -61,9 +61,6 @@ class Agenda:
             if at_limit:
                 self.ready.park(lane)
 
-    def oldest_due(self) -> int | None:
-        return min((lane.head for lane in self.ready if lane.head is not None), default=None)
-
     def check_clock(self) -> None:
         """Notice a wall clock that has moved against the monotonic one, which the timers run on."""
         clock = self._session.clock

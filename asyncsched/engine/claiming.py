@@ -1,6 +1,6 @@
 """Turning due slots and waiting runs into attempts, in one transaction, before any user code starts."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from itertools import chain
 
 from asyncsched.engine.attempts import Attempt
@@ -31,7 +31,7 @@ _CONTENDED_PAUSE = 10 * MILLISECOND
 class Claim:
     """One try at claiming. `heads` has the lanes that were looked at; the rest wait for room."""
 
-    def __init__(self, step: Step, node: str, active_since: int, ended_elsewhere: Container[str]) -> None:
+    def __init__(self, step: Step, node: str, active_since: int, ended_elsewhere: Set[str | None]) -> None:
         self.attempts: list[Attempt] = []
         self.heads: dict[Lane, int | None] = {}
         self.at_limit: set[JobSpec] = set()
@@ -99,11 +99,17 @@ class Claim:
 
     async def _fire_slots(self, slots: list[tuple[JobSpec, list[ScheduleRecord]]]) -> None:
         step, tx = self._step, self._step.tx
-        records = slots[0][1] if len(slots) == 1 else list(chain.from_iterable(some for _, some in slots))
+        records = list(chain.from_iterable(some for _, some in slots))
         if not records:
             return
         await step.load_calendars(records)
-        self._active = await tx.first_live_runs([record.id for record in records], held=False)
+        if self._ended_elsewhere:
+            # Such a slot stays due, for a turn that sees that the run before it has ended.
+            ended = self._ended_elsewhere
+            slots = [(job, [record for record in some if record.id not in ended]) for job, some in slots]
+        keys = [record.id for _, some in slots for record in some]
+        self.taken -= len(records) - len(keys)
+        self._active = await tx.first_live_runs(keys, held=False)
         if self._active:
             self._held = await tx.first_live_runs(self._active, held=True)
         for job, some in slots:
@@ -169,9 +175,6 @@ class Claim:
             step.warn("schedule %r missed a slot, being later than its misfire_grace", run.schedule_id)
         elif (previous := self._active.get(record.id)) is None:
             return False
-        elif previous.id in self._ended_elsewhere:
-            self.taken -= 1  # the slot stays due, for a turn that sees that the run has ended
-            return True
         else:
             catching_up = late or (record.due or 0) < self._active_since
             verdict = judge_overlap(

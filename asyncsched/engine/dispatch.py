@@ -23,6 +23,7 @@ from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 logger = logging.getLogger("asyncsched")
 
 _job_name = attrgetter("run.job")
+_run_key = attrgetter("run.key")
 
 
 class Dispatcher:
@@ -77,10 +78,10 @@ class Dispatcher:
         return self._behind and self.active_since is not None and not needed_elsewhere
 
     async def _keep_turning(self) -> None:
-        batch = self._session.store.batch
         try:
-            while self._may_hurry and await self._take_turn() >= batch / 4:
-                await self._runner.pacer.let_begin(batch)
+            while self._may_hurry and await self._take_turn() >= self._session.store.batch / 4:
+                if not await self._runner.pacer.let_begin():
+                    return  # it is the jobs that are slow, not the store
         finally:
             self._behind = False
 
@@ -96,6 +97,7 @@ class Dispatcher:
             endings, runner.endings = runner.endings, []
         ready.unpark(map(_job_name, chain(successes, endings)))
         room = self._room()
+        unwritten = chain(runner.endings, *(chain(other.successes, other.endings) for other in others))
         return Turn(
             self._node,
             self.active_since or 0,
@@ -105,7 +107,7 @@ class Dispatcher:
             {} if self.active_since is None else ready.take(room),
             {lane: head for other in others for lane, head in other.lanes.items()},
             room,
-            {id for other in others for id in other.ended_runs()},
+            set(map(_run_key, unwritten)),
         )
 
     async def _take_turn(self) -> int:
@@ -136,6 +138,10 @@ class Dispatcher:
             self.last_claim = self._session.clock.monotonic()
             runner.start(claim.attempts)
         return claim.taken
+
+    def oldest_due(self) -> int | None:
+        taken = (head for turn in self._turns for head in turn.lanes.values())
+        return min(chain(taken, (lane.head or 0 for lane in self._agenda.ready)), default=None)
 
     async def look_around(self) -> None:
         """Learn what other nodes made due or asked to cancel."""

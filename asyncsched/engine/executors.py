@@ -2,24 +2,20 @@
 
 import inspect
 import os
-import pickle
-import threading
-import time
-import traceback
-from collections.abc import Callable
-from functools import cache, reduce
-from importlib import import_module
-from typing import Any
+import sys
 
 import anyio.to_process
 import anyio.to_thread
 from pydantic_core import from_json
 
-from asyncsched.context import Context, data_layers, final_state
+from asyncsched.context import data_layers
 from asyncsched.datamap import JobDataMap, fill_model
 from asyncsched.engine.attempts import Attempt
+from asyncsched.engine.workers import invoke, invoke_catching, invoke_imported
 from asyncsched.errors import SchedulerError
-from asyncsched.model.data import decode_data, encode_result
+from asyncsched.model.data import decode_data
+
+_SECONDS_TO_SEE_A_STOP = 1
 
 
 class Executors:
@@ -37,13 +33,13 @@ class Executors:
                 fill_model(job.model, *(data_layers(made) if made else (job.data, attempt.run.data)))
             )
         if job.executor == "loop":
-            return await _invoke(job.function, arguments)
+            return await invoke(job.function, arguments)
         if job.executor == "process":
             return await self._call_in_process(attempt, arguments)
         attempt.in_thread = True
         try:
             result, error = await anyio.to_thread.run_sync(
-                _invoke_catching, job.function, arguments, abandon_on_cancel=True, limiter=self._threads
+                invoke_catching, job.function, arguments, abandon_on_cancel=True, limiter=self._threads
             )
         finally:
             attempt.in_thread = False
@@ -57,59 +53,26 @@ class Executors:
 
     async def _call_in_process(self, attempt: Attempt, arguments: list[object]) -> object:
         function = attempt.job.function
-        result, state, error = await anyio.to_process.run_sync(
-            _invoke_imported,
-            *(function.__module__, function.__qualname__, arguments),
-            cancellable=True,
-            limiter=self._processes,
-        )
+        try:
+            result, state, error, output = await anyio.to_process.run_sync(
+                invoke_imported,
+                *(os.getpid(), function.__module__, function.__qualname__, arguments),
+                cancellable=True,
+                limiter=self._processes,
+            )
+        except (anyio.BrokenWorkerProcess, ProcessLookupError, KeyboardInterrupt) as cause:
+            # A worker that is still starting dies of a signal to the service, before the scheduler stops.
+            await anyio.sleep(_SECONDS_TO_SEE_A_STOP)
+            raise anyio.BrokenWorkerProcess("the worker process died, or could not start") from cause
+        except NotImplementedError as refusal:
+            raise SchedulerError(
+                "this event loop can't start processes; on Windows use the ProactorEventLoop, or a thread job"
+            ) from refusal
+        print(output, end="", file=sys.stderr)
+        if isinstance(error, KeyboardInterrupt):  # raising it here would end the scheduler's loop
+            raise anyio.BrokenWorkerProcess from error
         if error is not None:
             raise error
         if attempt.job.takes_context:
             attempt.context.state = JobDataMap(decode_data(state))
         return from_json(result)
-
-
-def _invoke(function: Callable[..., Any], arguments: list[object]) -> Any:
-    return function().execute(*arguments) if isinstance(function, type) else function(*arguments)
-
-
-def _invoke_catching(
-    function: Callable[..., Any], arguments: list[object]
-) -> tuple[Any, BaseException | None]:
-    # A future can't carry every exception: SystemExit would end the loop, and StopIteration is refused.
-    try:
-        return _invoke(function, arguments), None
-    except BaseException as error:
-        return None, error
-
-
-def _invoke_imported(
-    module: str, name: str, arguments: list[object]
-) -> tuple[str, str | None, BaseException | None]:
-    """Runs in the worker process. The names come from the declaring code, never from a store."""
-    _end_with_parent()
-    found: Any = reduce(getattr, name.split("."), import_module(module))
-    result, error = _invoke_catching(found, arguments)
-    if error is None:
-        context = arguments[0] if arguments else None
-        return encode_result(result), final_state(context) if isinstance(context, Context) else None, None
-    text = "".join(traceback.format_exception(error))
-    try:
-        error = pickle.loads(pickle.dumps(error))
-    except Exception:
-        error = SchedulerError(f"the job raised {type(error).__name__}")
-    error.add_note(f"In the worker process:\n{text}")
-    return "null", None, error
-
-
-@cache
-def _end_with_parent() -> None:
-    """A worker must not outlive a killed scheduler, or it would overlap the recovered run."""
-
-    def watch(original: int) -> None:
-        while os.getppid() == original:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()

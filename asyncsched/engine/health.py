@@ -55,7 +55,7 @@ def _problems(node: Node) -> tuple[list[str], int]:
     if node.state not in ("running", "standby"):
         return [f"the scheduler is {node.state}"], 0
     session = node.session
-    now, oldest = session.clock.monotonic(), node.agenda.oldest_due()
+    now, oldest = session.clock.monotonic(), node.dispatcher.oldest_due()
     lag = 0 if oldest is None else max(0, session.now() - oldest)
     problems = list(node.supervisor.faults.values())
     if node.busy_since is not None and now - node.busy_since > _SLOW_STORE:

@@ -137,6 +137,7 @@ class Node:
 
     def ask_to_stop(self) -> None:
         self.presence.leaving, self.dispatcher.active_since = True, None
+        self.runner.stopping = True
         self._stop_asked.set()
 
     def hurry(self) -> None:
@@ -145,6 +146,7 @@ class Node:
 
     async def _dispatch(self) -> None:
         dispatcher, presence, agenda, clock = self.dispatcher, self.presence, self.agenda, self.session.clock
+        pacer = self.runner.pacer
         self._wakeup.set()
         while True:
             await self._wakeup.wait()
@@ -167,7 +169,8 @@ class Node:
             if dispatcher.has_work or dispatcher.unregistered:
                 self._wakeup.set()
             await asyncio.sleep(0)  # the runs just started, the listeners and the host get their turn
-            await self.runner.pacer.let_begin(self.session.store.batch)
+            if not await pacer.let_begin():
+                await pacer.shorten_to(self.session.store.batch)  # or urgent work would queue behind more
 
     async def _prune(self) -> None:
         # A process that only schedules must not cut history to limits that the working nodes don't have.
@@ -197,6 +200,7 @@ class Node:
         self.ask_to_stop()
         if self.runner.torn_down and self.runner.tasks:
             await asyncio.wait(self.runner.tasks, timeout=CLEANUP_SECONDS)
+        self.runner.withdraw_unbegun()
         for attempt in self.runner.active:
             attempt.stop_reason = attempt.stop_reason or "interrupted"
             logger.warning(

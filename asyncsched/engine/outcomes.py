@@ -25,6 +25,7 @@ def unhappy_ending(attempt: Attempt, error: BaseException | None, now: int) -> E
     job = attempt.job
     status = attempt.stop_reason or ("vetoed" if isinstance(error, Veto) else "failed")
     ending = Ending(attempt.run, attempt.number, status, now, _STOP_ERRORS.get(status))
+    ending.unbegun = not attempt.begun
     if status == "timed_out":
         cause, error = error, TimeoutError(f"the job took longer than its {(job.timeout or 0) / SECOND:g} s")
         error.__cause__ = cause  # its traceback shows where the job was stuck

@@ -10,8 +10,9 @@ from asyncsched.timing import MILLISECOND
 # So few that short runs are freed again before they set off the garbage collector.
 _LARGEST_SLICE = 64
 _FIRST_SLICE = 8
-_SLICES_AWAITED = 16
-_STALL_AIMED_AT = 2 * MILLISECOND
+# A little over the 5 ms after which Python hands the GIL to a waiting thread. With shorter slices the wait
+# would start over each time, and other threads, such as the heartbeat's, would starve.
+_SHORTEST_STALL = 6 * MILLISECOND
 
 
 class Pacer:
@@ -24,21 +25,27 @@ class Pacer:
         self._queued: list[Attempt] = []
         self._slice: list[Attempt] = []
         self._size = _FIRST_SLICE
-        self._began = 0
+        self._stall = 0
 
     def add(self, attempts: Sequence[Attempt]) -> None:
         self._queued += attempts
         if not self._slice:
             self._start_slice()
 
-    async def let_begin(self, batch: int) -> None:
-        """Wait for first steps, in which short runs end, so that the next turn can replace them all.
+    @property
+    def _unbegun(self) -> int:
+        return len(self._queued) + len(self._slice)
 
-        After a few slices it waits only while urgent work would queue behind more than a batch.
-        """
-        waited = 0
-        while len(self._queued) + len(self._slice) > (0 if waited < _SLICES_AWAITED else batch):
-            waited += 1
+    async def let_begin(self) -> bool:
+        """Wait briefly for all first steps, in which short runs end, and say whether they were taken."""
+        if self._slice:
+            deadline = self._clock.monotonic() + 2 * _SHORTEST_STALL
+            while self._slice and self._clock.monotonic() < deadline:
+                await asyncio.sleep(0)
+        return not self._slice
+
+    async def shorten_to(self, count: int) -> None:
+        while self._unbegun > count:
             await asyncio.sleep(0)
 
     def _start_slice(self) -> None:
@@ -46,13 +53,15 @@ class Pacer:
         if self._slice:
             # The loop calls back in order, so just these tasks come between the two.
             self._loop.call_soon(self._start_timing)
-            self._create_tasks(self._slice)
+            began = self._clock.monotonic()
+            self._create_tasks(self._slice)  # an eager task factory takes their first steps here
+            self._stall = self._clock.monotonic() - began
             self._loop.call_soon(self._end_slice)
 
     def _start_timing(self) -> None:
-        self._began = self._clock.monotonic()
+        self._stall -= self._clock.monotonic()
 
     def _end_slice(self) -> None:
-        fitting = len(self._slice) * _STALL_AIMED_AT // max(1, self._clock.monotonic() - self._began)
-        self._size = max(1, min(_LARGEST_SLICE, fitting))
+        stall = max(1, self._stall + self._clock.monotonic())
+        self._size = min(_LARGEST_SLICE, len(self._slice) * _SHORTEST_STALL // stall + 1)
         self._start_slice()

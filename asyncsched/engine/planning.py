@@ -125,6 +125,8 @@ class Ending:
     state: tuple[str | None] | None = None
     """The schedule's new state, if it changed."""
     crashed: bool = False
+    unbegun: bool = False
+    """Its code was never called."""
     lingering: bool = False
     """The outcome is known, but its thread has not returned, so the run keeps its place."""
 
@@ -144,7 +146,7 @@ def conclude(run: RunRecord, ending: Ending) -> None:
         return
     if status == "interrupted":
         run.crashes += ending.crashed
-        delay = 0 if run.recover else None
+        delay = 0 if run.recover or (ending.unbegun and not run.bound_to) else None
         if run.cancelling:
             status, error = "cancelled", "cancelled by cancel_run"
         elif run.recover and run.crashes >= GIVE_UP_AFTER_CRASHES:

@@ -80,12 +80,14 @@ class ReadyLanes:
     def take(self, room: Room) -> dict[Lane, int]:
         """The most urgent lanes and their heads, in order: no more than could each start one attempt."""
         taken: dict[Lane, int] = {}
-        wanted = {pools: _fitting(pools, room) for pools in self._heaps}
+        wanted = {pools: free for pools in self._heaps if (free := _fitting(pools, room)) > 0}
         while self._entries and len(taken) < room[ALL]:
-            first = [self._heaps[pools][0] for pools in wanted if wanted[pools] > 0 and self._has_lane(pools)]
-            if not first:
+            firsts = [self._heaps[pools][0] for pools in wanted if self._has_lane(pools)]
+            first = min((entry for entry in firsts if wanted[entry[3].pools]), default=None)
+            # A higher priority that may still find room has the next turn, before any lower one.
+            if first is None or first[0] > min(firsts)[0]:
                 break
-            _, head, _, lane = min(first)
+            _, head, _, lane = first
             heappop(self._heaps[lane.pools])
             del self._entries[lane]
             wanted[lane.pools] -= 1

@@ -51,8 +51,10 @@ async def run_schedule_now(
     job, stored = catalog.jobs.get(record.job), decode_data(record.data)
     given = decode_data(encode_data(data, inherited=stored.keys() | (job.data_keys if job else set())))
     text = encode_data(stored | given)
-    if job is not None and job.model is not None and given:
-        fill_model(job.model, job.data, text)
+    if job is not None and given:
+        job.check_keys(text)
+        if job.model is not None:
+            fill_model(job.model, job.data, text)
     targets = [record]
     if copies.is_per_process(record):
         targets = sorted(await copies.copies_of(step, [id]), key=lambda copy: copies.node_of(copy) != node)

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
+
+from anyio import BrokenWorkerProcess
 
 from asyncsched.context import final_state
 from asyncsched.engine.attempts import CURRENT, Attempt
@@ -44,6 +46,7 @@ class Runner:
         self.active: dict[Attempt, asyncio.Task[None] | None] = {}
         self.successes: list[Attempt] = []
         self.endings: list[Ending] = []
+        self.stopping = False
         self.pools = Pools(settings)
         self.emptied = asyncio.Event()
         self.pacer = Pacer(session.clock, self._create_tasks)
@@ -130,16 +133,30 @@ class Runner:
                     self.endings.append(ending)
                     self._wake()
         elif attempt.begun:  # a task that is cancelled before its first step runs nothing, not even `finally`
-            cast(asyncio.Task[None], self.active[attempt]).cancel()
+            self._cancel(attempt)
+
+    def _cancel(self, attempt: Attempt) -> None:
+        if (task := self.active.get(attempt)) is not None:
+            task.cancel()
+        elif attempt in self.active:  # an eager task factory has not returned its task yet
+            self._loop.call_soon(self._cancel, attempt)
+
+    def withdraw_unbegun(self) -> None:
+        """End the attempts whose code was never called, so that even one with `recover=False` runs later."""
+        for attempt in [attempt for attempt in self.active if not attempt.begun]:
+            attempt.stop_reason = attempt.stop_reason or "interrupted"
+            self._end_uncommonly(attempt, None, None)
+            attempt.stop_reason = LOST  # should its task yet take a step
+            del self.active[attempt]
 
     async def _execute(self, attempt: Attempt) -> None:
         CURRENT.set(attempt)
-        attempt.begun = True
+        attempt.begun = attempt.stop_reason is None
         job, error, state = attempt.job, None, attempt.state
         if job.timeout is not None:
             self._timers.after(job.timeout, attempt.time_out)
         try:
-            if attempt.stop_reason is None:
+            if attempt.begun:
                 if self.catalog.middleware:
                     result = await self._through_middleware(attempt, 0)
                 else:
@@ -178,14 +195,13 @@ class Runner:
         )
 
     def _end_uncommonly(self, attempt: Attempt, error: BaseException | None, state: str | None) -> None:
-        if attempt.stop_reason is None and (
-            isinstance(error, KeyboardInterrupt) or (error and self.torn_down)
-        ):
+        cut_off = self.torn_down or (self.stopping and isinstance(error, BrokenWorkerProcess))
+        if attempt.stop_reason is None and (isinstance(error, KeyboardInterrupt) or (error and cut_off)):
             attempt.stop_reason = "interrupted"
         if error is None and attempt.stop_reason is None:
             self.endings.append(success_ending(attempt, (state,)))
         elif attempt.stop_reason != LOST:
-            ending = unhappy_ending(attempt, error, attempt.finished_at)
+            ending = unhappy_ending(attempt, error, self._session.now())
             if not attempt.reported:
                 log_failure(ending)
             self.endings.append(ending)

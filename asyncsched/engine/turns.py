@@ -1,6 +1,5 @@
 """One transaction of the dispatcher: write the outcomes that have piled up, then claim what is due."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 
 from asyncsched.engine.attempts import Attempt
@@ -27,11 +26,8 @@ class Turn:
     borrowed: dict[Lane, int]
     """Those that other turns took. Claiming from them leaves their heads too early, which does no harm."""
     room: Room
-    ended_elsewhere: Container[str]
-    """The runs whose outcomes another turn of this node is writing meanwhile."""
-
-    def ended_runs(self) -> list[str]:
-        return [attempt.run.id for attempt in self.successes] + [ending.run.id for ending in self.endings]
+    ended_elsewhere: set[str | None]
+    """The keys of runs that have ended here, but whose outcomes are left to another turn."""
 
     async def take(self, step: Step) -> Claim | None:
         """None if the node was taken for dead."""

@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from asyncsched.errors import InvalidData
+from asyncsched.model.data import decode_data
 from asyncsched.model.options import Options, Retry
 from asyncsched.timing import Calendar, Trigger
 
@@ -18,6 +20,8 @@ class JobSpec:
     """A function, or a class with `execute`."""
     takes_context: bool
     model: type[BaseModel] | None
+    unfilled: frozenset[str]
+    """Its other parameters, which always have their defaults."""
     executor: str
     """"loop", "thread" or "process"."""
     bare: bool
@@ -34,6 +38,14 @@ class JobSpec:
     @property
     def names(self) -> tuple[str, ...]:
         return (self.name, *self.aliases)
+
+    def check_keys(self, data: str | None) -> None:
+        """Refuse a map that looks like arguments, since the job would run with its defaults instead."""
+        if self.unfilled and (keys := self.unfilled.intersection(decode_data(data))):
+            raise InvalidData(
+                f"data has the key {min(keys)!r}, but data is not passed as arguments, so job {self.name!r} "
+                "would get that parameter's default; read ctx.data, or take a pydantic model"
+            )
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,8 @@ _ADVICE = {
         "it belongs to the job: give it to @scheduler.job(...)",
     ),
     **dict.fromkeys(("args", "kwargs"), "give data=, which the job reads as ctx.data or as its model"),
+    "timezone": "give it to the trigger, or to the Scheduler",
+    **dict.fromkeys(("start", "end", "start_date", "end_date"), "give the trigger start= and end="),
     "replace_existing": "leave it out: the same id always replaces",
     "max_instances": "give overlap= or max_concurrency=",
     "coalesce": "give misfire=",

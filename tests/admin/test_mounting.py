@@ -1,3 +1,4 @@
+import mimetypes
 import subprocess
 import sys
 
@@ -32,6 +33,14 @@ async def test_the_prefix_without_its_slash_leads_to_the_page(connect):
     client = await connect()
     response = await client.get(f"{str(client.base_url).rstrip('/')}?search=a%26b", follow_redirects=True)
     assert (response.status_code, response.url) == (200, f"{client.base_url}?search=a%26b")
+
+
+async def test_a_script_has_its_type_whatever_the_system_says(connect, monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    assert mimetypes.guess_type("main.js")[0] == "text/plain"
+    script = await (await connect()).get("static/main.js")
+    assert script.headers["content-type"] == "text/javascript; charset=utf-8"
 
 
 async def test_pages_static_files_and_errors_under_a_prefix(connect):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import time
+from pathlib import Path
 
 from asyncsched import AnnualCalendar, Cron, Jobs, Managed, Scheduler
 
@@ -51,6 +52,13 @@ async def block_loop():
 @jobs.job(executor="process")
 def elsewhere():
     return os.getpid()
+
+
+@jobs.job(executor="process")
+def wait_elsewhere():
+    Path("in a worker").touch()
+    while not os.path.exists("release"):
+        time.sleep(0.01)
 
 
 def build(store=None, **settings):

@@ -8,6 +8,8 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from tests.support.engine import until
+
 STARTED = "is running as node"
 
 
@@ -27,6 +29,38 @@ async def test_a_signal_lets_runs_finish(cli, stopped, on_sqlite, number):
         assert await node.exit_code() == 0
     assert (await stopped.get_run(run.id)).status == "succeeded"
     assert "Traceback" not in node.output and not await stopped.list_nodes()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+async def test_a_signal_to_the_whole_group_lets_a_process_job_finish(cli, stopped, on_sqlite, number):
+    run = await stopped.run_now(job="wait_elsewhere")
+    async with cli.running("run", "shop:build", env=on_sqlite, start_new_session=True) as node:
+        await until((cli.directory / "in a worker").exists)
+        os.killpg(node.process.pid, number)
+        await node.line_with(f"{number.name}: stopping")
+        cli.write("release", "")
+        assert await node.exit_code() == 0
+    assert (await stopped.get_run(run.id)).status == "succeeded"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+async def test_a_run_whose_worker_is_signalled_while_it_starts_is_kept(cli, stopped, on_sqlite, number):
+    # Each Python that starts after the scheduler's own hangs before it has set a signal handler.
+    cli.write(
+        "sitecustomize.py",
+        "import os, time\n"
+        "if os.environ.setdefault('FIRST', str(os.getpid())) != str(os.getpid()):\n"
+        "    open('starting', 'w').close()\n"
+        "    time.sleep(600)\n",
+    )
+    env = on_sqlite | {"PYTHONPATH": str(cli.directory)}
+    run = await stopped.run_now(job="elsewhere")
+    async with cli.running("run", "shop:build", env=env, start_new_session=True) as node:
+        await until((cli.directory / "starting").exists)
+        os.killpg(node.process.pid, number)
+        assert await node.exit_code() == 0
+    run = await stopped.get_run(run.id)
+    assert (run.status, run.finished_at) == ("interrupted", None), run.error
 
 
 async def test_a_second_signal_cancels_runs_and_records_them(cli, stopped, on_sqlite):

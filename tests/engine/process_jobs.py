@@ -1,6 +1,8 @@
 """A job for worker processes, in a module that is quick to import."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,6 +14,12 @@ def in_another_process(ctx: Context):
     match ctx.data.get("do"):
         case "raise":
             raise KeyError("from the worker")
+        case "interrupt":
+            raise KeyboardInterrupt
+        case "print":
+            print("from the job é")
+            program = "import os; os.write(2, b'x' * 200_000); print('from its child', os.read(0, 1))"
+            subprocess.run([sys.executable, "-c", program], check=True)
         case "die":
             os._exit(3)
         case "hang":

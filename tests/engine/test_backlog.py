@@ -1,6 +1,7 @@
 """A node with a backlog takes turns side by side, and starts tasks a slice at a time."""
 
 import asyncio
+import sys
 from collections import Counter
 from itertools import pairwise
 
@@ -9,7 +10,7 @@ import pytest
 from asyncsched import Interval, NewSchedule, Once, Scheduler
 from asyncsched.clock import Clock
 from asyncsched.events import RunSucceeded
-from tests.support.engine import heard, history, in_memory
+from tests.support.engine import at, heard, history, in_memory, on_databases, until
 
 BATCH = 4
 
@@ -127,8 +128,106 @@ async def test_urgent_work_goes_first_while_another_turn_waits(world):
     gate.opened.set()
 
 
+@on_databases
+async def test_a_slot_is_not_skipped_behind_a_run_whose_end_waits_for_the_other_turn(world):
+    scheduler = await node_with_backlog(world, 200, fails=1)
+    holding, opened = asyncio.Event(), asyncio.Event()
+
+    @scheduler.job(priority=1)
+    async def counting(ctx):
+        await holding.wait()
+        ctx.state["last"] = ctx.run_id
+        if world.now == 0:
+            world.clock.step_wall_clock(1_000_000)
+
+    async def hold_a_turn_that_writes_failures():
+        turns = scheduler._node.dispatcher._turns
+        if not holding.is_set() and len(turns) == 2 and turns[-1].endings:
+            holding.set()
+            await opened.wait()
+
+    await counting.schedule(Interval(seconds=1, repeat_count=2))
+    scheduler.store.before_write = hold_a_turn_that_writes_failures
+    await scheduler.activate()
+    await world.settle()
+    assert (holding.is_set(), world.now) == (True, 1)
+    opened.set()
+    await world.advance(5)
+    assert await history(scheduler, job="counting") == [(slot, "succeeded") for slot in range(3)]
+
+
+async def test_a_lane_that_turns_out_empty_gives_no_room_to_lower_priorities(world):
+    scheduler, ran = world.scheduler(max_concurrent_runs=2, max_threads=1), []
+    low = world.job(scheduler, name="low", takes=100)
+    gone = scheduler.job(name="gone", priority=9)(lambda: None)
+    high = scheduler.job(name="high", priority=8)(lambda: ran.append(world.now))
+    await world.start(scheduler)
+    await gone.schedule(Once(at(1)), id="gone")
+    await scheduler.schedule_many([(job, Once(at(1))) for job in (high, low, low)])
+    await world.settle()
+    await scheduler.unschedule("gone")
+    await world.advance(1)
+    await until(lambda: ran)
+    assert ran == [1]
+
+
+async def test_lag_counts_the_work_that_a_turn_is_claiming(world):
+    scheduler = await node_with_backlog(world, 200)
+    await world.advance(30)
+    gate = Gate(scheduler, "job")
+    await scheduler.activate()
+    await gate.holding.wait()
+    assert (await scheduler.health()).lag.total_seconds() == 30
+    gate.opened.set()
+
+
+async def test_a_run_that_shutdown_stops_before_it_begins_is_kept_even_without_recovery(world):
+    scheduler = await node_with_backlog(world, 0, recover=False)
+    scheduler.store.batch = 1000
+    await scheduler.schedule_many([("job", Once())] * 1000)
+
+    @scheduler.middleware
+    async def stop_at_once(ctx, call_next):
+        await scheduler.stop()
+        await call_next()
+
+    await scheduler.activate()
+    await until(lambda: scheduler.state == "stopped")
+    assert 0 < len(world.starts) < 1000
+    await world.node(recover=False)
+    await until(lambda: len(world.starts) == 1000)
+    assert started_once_each(world)
+
+
+@pytest.fixture(params=["lazy", "eager"])
+async def task_factory(request):
+    loop = asyncio.get_running_loop()
+    if request.param == "eager":
+        if sys.version_info < (3, 12) or type(loop).__module__ == "uvloop":
+            pytest.skip("this Python or loop has no eager tasks")
+        loop.set_task_factory(asyncio.eager_task_factory)
+    yield
+    loop.set_task_factory(None)
+
+
+async def test_a_job_can_cancel_its_run_in_its_first_step(task_factory):
+    async with Scheduler() as scheduler:
+
+        @scheduler.job()
+        async def job(ctx):
+            await scheduler.cancel_run(ctx.run_id)
+            try:
+                await asyncio.Event().wait()
+            finally:
+                seen.append(sys.exc_info()[0])
+
+        seen = []
+        run = await scheduler.wait(await job.run_now())
+    assert (run.status, seen) == ("cancelled", [asyncio.CancelledError])
+
+
 @in_memory
-async def test_jobs_that_compute_are_started_a_few_at_a_time(empty_store):
+async def test_jobs_that_compute_are_started_a_few_at_a_time(empty_store, task_factory):
     class BusyClock(Clock):
         spent = 0
 

@@ -115,19 +115,25 @@ async def test_a_process_job_returns_results_state_and_errors_and_may_die_alone(
     scheduler = world.scheduler()
     scheduler.job(Once(FOREVER), name="job", executor="process")(in_another_process)
     await world.start(scheduler)
-    first, raised, died, last = [
+    first, raised, interrupted, died, last = [
         await scheduler.wait((await scheduler.run_now("job", data={"do": do})).id)
-        for do in (None, "raise", "die", None)
+        for do in (None, "raise", "interrupt", "die", None)
     ]
-    assert [run.status for run in (first, raised, died, last)] == [
-        "succeeded",
-        "failed",
-        "failed",
-        "succeeded",
-    ]
+    assert (first.status, last.status) == ("succeeded", "succeeded")
+    assert (raised.status, interrupted.status, died.status) == ("failed", "failed", "failed")
     assert len({first.result, last.result, os.getpid()}) == 3
     assert 'raise KeyError("from the worker")' in raised.error
     assert (await scheduler.get_schedule("job")).state == {"runs": 2}
+
+
+@in_memory
+async def test_a_process_job_and_its_children_may_print(world, capsys):
+    scheduler = world.scheduler()
+    job = scheduler.job(executor="process", data={"do": "print"})(in_another_process)
+    await world.start(scheduler)
+    runs = [await scheduler.wait(await job.run_now(), timeout=PATIENCE) for _ in range(2)]
+    assert [run.status for run in runs] == ["succeeded"] * 2
+    assert capsys.readouterr().err == f"from the job é\n{'x' * 200_000}from its child b''\n" * 2
 
 
 @in_memory

@@ -32,6 +32,8 @@ class SQLiteStore(Store):
         if os.fspath(path) in ("", ":memory:"):
             raise InvalidInput("the SQLite store needs a file, as in sqlite:///jobs.db; or use memory://")
         self.path = Path(path).expanduser().absolute()
+        if self.path.drive.startswith("\\\\"):
+            raise InvalidInput(f"{path} is on a network share, where SQLite is unsafe; use a local disk")
         self.timeout = to_duration(timeout, "timeout") / SECOND
         self.create = create
 
@@ -67,6 +69,7 @@ class _SQLiteConnection(DatabaseConnection):
 
     def _configure(self, database: sqlite3.Connection) -> None:
         database.execute("PRAGMA synchronous = FULL")
+        database.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone doesn't outlast a power cut
         database.execute("PRAGMA wal_autocheckpoint = 0")
         database.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
         database.execute("PRAGMA cache_size = -16384")
@@ -119,6 +122,7 @@ class _SQLiteConnection(DatabaseConnection):
         # Before 3.51.3, SQLite can lose commits when one connection checkpoints while another writes.
         # So there are no automatic checkpoints, and ours run while we hold the write lock.
         with database, closing(self._open_file()) as other:
+            self._configure(other)
             database.execute("BEGIN IMMEDIATE")
             other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
