@@ -5,12 +5,14 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import anyio
 
 from asyncsched.engine.session import Session
 from asyncsched.engine.timers import Timers
 from asyncsched.errors import StoreError
+from asyncsched.gil import making_way
 from asyncsched.model.records import NodeRecord
 from asyncsched.stores.protocol import Connection, Transaction
 from asyncsched.timing import SECOND
@@ -42,25 +44,30 @@ class Heartbeat:
             await self._beat_while(self._sleep_on_timers, self._report)
             return
         # On a thread, with a loop and a connection of its own, so that a blocked loop can't starve it.
-        loop, stopping = asyncio.get_running_loop(), threading.Event()
+        loop, stopping, tried = asyncio.get_running_loop(), threading.Event(), asyncio.Event()
 
-        async def pause() -> bool:
-            return not stopping.wait(self._interval / SECOND)
-
-        def report(registered: bool, dead: dict[str, int]) -> None:
+        def on_loop(callback: Callable[..., None], *arguments: object) -> None:
             try:
-                loop.call_soon_threadsafe(self._report, registered, dead)
+                loop.call_soon_threadsafe(callback, *arguments)
             except RuntimeError:  # the loop was closed under the scheduler, so this node is no more
                 stopping.set()
 
+        async def pause() -> bool:
+            on_loop(tried.set)
+            return not stopping.wait(self._interval / SECOND)
+
         thread = threading.Thread(
-            target=lambda: asyncio.run(self._beat_while(pause, report)),
+            target=lambda: asyncio.run(self._beat_while(pause, partial(on_loop, self._report))),
             name="asyncsched.heartbeat",
             daemon=True,
         )
         thread.start()
         try:
-            await anyio.sleep_forever()
+            while True:
+                with making_way():  # nor may a busy loop starve it
+                    await tried.wait()
+                tried.clear()
+                await anyio.sleep(self._interval / SECOND)
         finally:
             stopping.set()
             with anyio.move_on_after(1, shield=True):

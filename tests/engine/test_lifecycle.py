@@ -5,6 +5,7 @@ import logging
 import signal
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager
 
 import anyio
@@ -434,3 +435,19 @@ os.wait(), os.wait()
 print(*(run.status for run in scheduler.blocking.list_runs()))
 """
     assert run_script(script, sqlite_url).stdout == "succeeded succeeded\n"
+
+
+async def test_jobs_and_heartbeats_go_on_beside_a_loop_that_is_never_idle(database_url):
+    scheduler, runs, beats = Scheduler(database_url, lease=0.5), [], set()
+
+    @scheduler.job(Interval(milliseconds=20))
+    async def job():
+        runs.append(True)
+
+    async with scheduler:
+        deadline = time.monotonic() + PATIENCE
+        while len(runs) < 20 or len(beats) < 20:
+            assert time.monotonic() < deadline, f"{len(runs)} runs and {len(beats)} beats"
+            beats.add(scheduler._node.heartbeat.last_beat)
+            sum(range(20_000))
+            await asyncio.sleep(0)

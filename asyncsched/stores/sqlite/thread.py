@@ -10,6 +10,8 @@ from weakref import WeakSet
 
 import aiosqlite
 
+from asyncsched.gil import making_way
+
 T = TypeVar("T")
 
 _threads: "WeakSet[ConnectionThread]" = WeakSet()
@@ -34,7 +36,8 @@ class ConnectionThread(aiosqlite.Connection):
 
     async def open(self) -> None:
         try:
-            await self
+            with making_way():
+                await self
         except sqlite3.Error:
             # aiosqlite doesn't wait for its thread then, which would report to a loop that may have closed.
             while self._thread.is_alive():
@@ -42,7 +45,8 @@ class ConnectionThread(aiosqlite.Connection):
             raise
 
     async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
-        result: T = await self._execute(self._with_connection, function)  # type: ignore[no-untyped-call]
+        with making_way():
+            result: T = await self._execute(self._with_connection, function)  # type: ignore[no-untyped-call]
         return result
 
     def _with_connection(self, function: Callable[[sqlite3.Connection], T]) -> T:
