@@ -49,6 +49,10 @@ class ConnectionThread(aiosqlite.Connection):
             result: T = await self._execute(self._with_connection, function)  # type: ignore[no-untyped-call]
         return result
 
+    async def close(self) -> None:
+        with making_way():
+            await super().close()
+
     def _with_connection(self, function: Callable[[sqlite3.Connection], T]) -> T:
         with self._in_use:
             if self._closed_for_fork:
