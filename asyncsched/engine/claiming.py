@@ -1,6 +1,6 @@
 """Turning due slots and waiting runs into attempts, in one transaction, before any user code starts."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import chain
 
 from asyncsched.engine.attempts import Attempt
@@ -47,7 +47,7 @@ class Claim:
         self._active: Mapping[str, RunRecord] = {}
         self._held: Mapping[str, RunRecord] = {}
 
-    async def take(self, lanes: Sequence[Lane], room: Room) -> None:
+    async def take(self, lanes: Iterable[Lane], room: Room) -> None:
         tx, now = self._step.tx, self._step.now
         slots: list[tuple[JobSpec, list[ScheduleRecord]]] = []
         waiting: list[tuple[Lane, list[RunRecord]]] = []
@@ -85,7 +85,9 @@ class Claim:
         if slots:
             await self._fire_slots(slots)
         if len(self.attempts) == self.taken:  # else some of the room that was counted is still free
-            self.at_limit.update(lane.job for lane in self.heads if room.get(lane.job) == 0)
+            for lane in self.heads:
+                if room.get(lane.job) == 0:
+                    self.at_limit.add(lane.job)
 
     async def _start_waiting(self, waiting: list[tuple[Lane, list[RunRecord]]]) -> None:
         claimed = [(lane, run) for lane, runs in waiting for run in runs]
@@ -99,7 +101,7 @@ class Claim:
 
     async def _fire_slots(self, slots: list[tuple[JobSpec, list[ScheduleRecord]]]) -> None:
         step, tx = self._step, self._step.tx
-        records = list(chain.from_iterable(some for _, some in slots))
+        records = slots[0][1] if len(slots) == 1 else list(chain.from_iterable(some for _, some in slots))
         if not records:
             return
         await step.load_calendars(records)

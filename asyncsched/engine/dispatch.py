@@ -11,7 +11,6 @@ from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.claiming import attempts_for
 from asyncsched.engine.history import History
 from asyncsched.engine.membership import known_jobs
-from asyncsched.engine.planning import Ending
 from asyncsched.engine.room import Room
 from asyncsched.engine.running import LOST, Runner
 from asyncsched.engine.session import Session
@@ -57,7 +56,8 @@ class Dispatcher:
     def has_work(self) -> bool:
         if self._runner.successes or self._runner.endings:
             return True
-        return self.active_since is not None and self._agenda.ready.any_fits(self._room)
+        ready = self._agenda.ready
+        return self.active_since is not None and bool(ready.entries) and ready.any_fits(self._room())
 
     async def dispatch(self) -> None:
         """Take a turn. With a backlog take many, side by side, so that the store works while we do."""
@@ -86,29 +86,25 @@ class Dispatcher:
             self._behind = False
 
     def _room(self) -> Room:
-        runner, promised = self._runner, [turn.room for turn in self._turns]
+        runner = self._runner
+        promised = [turn.room for turn in self._turns if turn.room] if self._turns else ()
         return runner.pools.room(len(runner.active), promised, self._session.store.batch)
 
     def _plan_turn(self) -> Turn:
-        runner, ready, others = self._runner, self._agenda.ready, self._turns
-        successes, runner.successes = runner.successes, []
-        endings: list[Ending] = []
-        if not any(other.endings for other in others):  # two of one run must be written in order
-            endings, runner.endings = runner.endings, []
-        ready.unpark(map(_job_name, chain(successes, endings)))
-        room = self._room()
-        unwritten = chain(runner.endings, *(chain(other.successes, other.endings) for other in others))
-        return Turn(
-            self._node,
-            self.active_since or 0,
-            successes,
-            endings,
-            self._rewriting,
-            {} if self.active_since is None else ready.take(room),
-            {lane: head for other in others for lane, head in other.lanes.items()},
-            room,
-            set(map(_run_key, unwritten)),
-        )
+        runner, ready = self._runner, self._agenda.ready
+        turn = Turn(self._node, self.active_since or 0, self._rewriting, runner.successes, runner.endings)
+        runner.successes, runner.endings = [], []
+        for other in self._turns:
+            if other.endings and turn.endings:  # two of one run must be written in order
+                runner.endings, turn.endings = turn.endings, []
+            turn.borrowed |= other.lanes
+            turn.ended_elsewhere.update(map(_run_key, chain(other.successes, other.endings, runner.endings)))
+        if ready.parked:
+            ready.unpark(map(_job_name, chain(turn.successes, turn.endings)))
+        if self.active_since is not None and (ready.entries or turn.borrowed):
+            turn.room = self._room()
+            turn.lanes = ready.take(turn.room)
+        return turn
 
     async def _take_turn(self) -> int:
         """It returns how much it claimed."""
@@ -124,9 +120,13 @@ class Dispatcher:
             raise
         finally:
             self._turns.remove(turn)
-            heads, at_limit = ({}, set()) if claim is None else (claim.heads, claim.at_limit)
             for lane, head in turn.lanes.items():
-                self._agenda.put_back(lane, heads.get(lane, head), at_limit=lane.job in at_limit)
+                if claim is None:
+                    self._agenda.put_back(lane, head, at_limit=False)
+                else:
+                    self._agenda.put_back(
+                        lane, claim.heads.get(lane, head), at_limit=lane.job in claim.at_limit
+                    )
         if turn.rewriting:
             self._rewriting = False
         if turn.successes:

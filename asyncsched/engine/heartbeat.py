@@ -12,7 +12,7 @@ import anyio
 from asyncsched.engine.session import Session
 from asyncsched.engine.timers import Timers
 from asyncsched.errors import StoreError
-from asyncsched.gil import making_way
+from asyncsched.gil import MakingWay
 from asyncsched.model.records import NodeRecord
 from asyncsched.stores.protocol import Connection, Transaction
 from asyncsched.timing import SECOND
@@ -33,6 +33,7 @@ class Heartbeat:
         self._timers = timers
         self._node = node
         self._report = report
+        self._making_way = MakingWay()
         self._interval = node.lease // _BEATS_PER_LEASE
         # The store's own timeout on a dead link could outlast the lease.
         self._patience = None if session.clock.virtual else max(1, node.lease / SECOND / 3)
@@ -64,7 +65,7 @@ class Heartbeat:
         thread.start()
         try:
             while True:
-                with making_way():  # nor may a busy loop starve it
+                with self._making_way:  # nor may a busy loop starve it
                     await tried.wait()
                 tried.clear()
                 await anyio.sleep(self._interval / SECOND)

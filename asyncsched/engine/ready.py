@@ -34,6 +34,7 @@ def by_urgency(heads: Mapping[Lane, int]) -> list[Lane]:
     return sorted(heads, key=lambda lane: (-lane.priority, heads[lane]))
 
 
+_Pools = tuple[str, ...]
 _Entry = tuple[int, int, int, Lane]
 
 
@@ -41,65 +42,65 @@ class ReadyLanes:
     """A heap for each kind of room that lanes need. One at its job's `max_concurrency` is parked instead."""
 
     def __init__(self) -> None:
-        self._entries: dict[Lane, _Entry] = {}  # any other entry in a heap is stale
-        self._heaps: defaultdict[tuple[str, ...], list[_Entry]] = defaultdict(list)
-        self._parked: dict[str, dict[Lane, None]] = {}  # by job
+        self.entries: dict[Lane, _Entry] = {}  # any other entry in a heap is stale
+        self._heaps: defaultdict[_Pools, list[_Entry]] = defaultdict(list)
+        self.parked: dict[str, dict[Lane, None]] = {}  # by job
         self._arrivals = count()
 
     def __iter__(self) -> Iterator[Lane]:
-        return iter({**self._entries, **{lane: None for some in self._parked.values() for lane in some}})
+        return iter({**self.entries, **{lane: None for some in self.parked.values() for lane in some}})
 
     def add(self, lane: Lane) -> None:
         head = lane.head or 0
-        if lane not in self._entries or self._entries[lane][1] != head:
+        if lane not in self.entries or self.entries[lane][1] != head:
             self.discard(lane)
-            entry = self._entries[lane] = (-lane.priority, head, next(self._arrivals), lane)
+            entry = self.entries[lane] = (-lane.priority, head, next(self._arrivals), lane)
             heappush(self._heaps[lane.pools], entry)
 
     def discard(self, lane: Lane) -> None:
-        self._entries.pop(lane, None)
-        if lane.job.name in self._parked:
-            self._parked[lane.job.name].pop(lane, None)
+        self.entries.pop(lane, None)
+        if lane.job.name in self.parked:
+            self.parked[lane.job.name].pop(lane, None)
 
     def park(self, lane: Lane) -> None:
-        if self._entries.pop(lane, None) is not None:
-            self._parked.setdefault(lane.job.name, {})[lane] = None
+        if self.entries.pop(lane, None) is not None:
+            self.parked.setdefault(lane.job.name, {})[lane] = None
 
     def unpark(self, jobs: Iterable[str] | None = None) -> None:
         """These jobs, or any, may be below their limit again."""
-        if self._parked:
-            for job in list(self._parked) if jobs is None else jobs:
-                for lane in self._parked.pop(job, ()):
-                    self.add(lane)
+        for job in list(self.parked) if jobs is None else jobs:
+            for lane in self.parked.pop(job, ()):
+                self.add(lane)
 
-    def any_fits(self, room: Callable[[], Room]) -> bool:
-        return bool(self._entries) and any(
-            self._has_lane(pools) and _fitting(pools, room()) > 0 for pools in self._heaps
-        )
+    def any_fits(self, room: Room) -> bool:
+        return self._first(self._fitting(room)) is not None
 
     def take(self, room: Room) -> dict[Lane, int]:
         """The most urgent lanes and their heads, in order: no more than could each start one attempt."""
         taken: dict[Lane, int] = {}
-        wanted = {pools: free for pools in self._heaps if (free := _fitting(pools, room)) > 0}
-        while self._entries and len(taken) < room[ALL]:
-            firsts = [self._heaps[pools][0] for pools in wanted if self._has_lane(pools)]
-            first = min((entry for entry in firsts if wanted[entry[3].pools]), default=None)
-            # A higher priority that may still find room has the next turn, before any lower one.
-            if first is None or first[0] > min(firsts)[0]:
-                break
+        wanted = self._fitting(room)
+        while self.entries and len(taken) < room[ALL] and (first := self._first(wanted)):
+            if not wanted[first[3].pools]:
+                urgency, first = first[0], self._first([pools for pools in wanted if wanted[pools]])
+                # A higher priority that may still find room has the next turn, before any lower one.
+                if first is None or first[0] > urgency:
+                    break
             _, head, _, lane = first
-            heappop(self._heaps[lane.pools])
-            del self._entries[lane]
+            del self.entries[lane]
             wanted[lane.pools] -= 1
             taken[lane], lane.head = head, None
         return taken
 
-    def _has_lane(self, pools: tuple[str, ...]) -> bool:
-        heap = self._heaps[pools]
-        while heap and self._entries.get(heap[0][3]) is not heap[0]:
-            heappop(heap)
-        return bool(heap)
+    def _fitting(self, room: Room) -> dict[_Pools, int]:
+        """How many attempts fit, for each heap that has room."""
+        return {pools: free for pools in self._heaps if (free := min(map(room.__getitem__, pools))) > 0}
 
-
-def _fitting(pools: tuple[str, ...], room: Room) -> int:
-    return min(map(room.__getitem__, pools))
+    def _first(self, among: Iterable[_Pools]) -> _Entry | None:
+        first = None
+        for pools in among:
+            heap = self._heaps[pools]
+            while heap and self.entries.get(heap[0][3]) is not heap[0]:
+                heappop(heap)
+            if heap and (first is None or heap[0] < first):
+                first = heap[0]
+        return first

@@ -1,7 +1,5 @@
 """One transaction of the dispatcher: write the outcomes that have piled up, then claim what is due."""
 
-from dataclasses import dataclass
-
 from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.claiming import Claim
 from asyncsched.engine.outcomes import success_ending
@@ -13,32 +11,39 @@ from asyncsched.engine.step import Step
 from asyncsched.events import RunSucceeded, ScheduleFinished
 
 
-@dataclass(slots=True, eq=False)
 class Turn:
-    node: str
-    active_since: int
-    successes: list[Attempt]
-    endings: list[Ending]
-    rewriting: bool
-    """An earlier turn may have recorded the outcomes, though it was told that it had failed."""
-    lanes: dict[Lane, int]
-    """Those that it took from the agenda, with their heads."""
-    borrowed: dict[Lane, int]
-    """Those that other turns took. Claiming from them leaves their heads too early, which does no harm."""
-    room: Room
-    ended_elsewhere: set[str | None]
-    """The keys of runs that have ended here, but whose outcomes are left to another turn."""
+    def __init__(
+        self, node: str, active_since: int, rewriting: bool, successes: list[Attempt], endings: list[Ending]
+    ) -> None:
+        self.node = node
+        self.active_since = active_since
+        self.rewriting = rewriting
+        """An earlier turn may have recorded the outcomes, though it was told that it had failed."""
+        self.successes = successes
+        self.endings = endings
+        self.room: Room = {}
+        """Empty if it claims nothing."""
+        self.lanes: dict[Lane, int] = {}
+        """Those that it took from the agenda, most urgent first, with their heads."""
+        self.borrowed: dict[Lane, int] = {}
+        """Those that other turns took. Claiming from them leaves their heads too early, harmlessly."""
+        self.ended_elsewhere: set[str | None] = set()
+        """The keys of runs that have ended here, but whose outcomes are left to another turn."""
 
     async def take(self, step: Step) -> Claim | None:
         """None if the node was taken for dead."""
         registered = await step.tx.hold_node(self.node, shared=True)
-        endings = [*self.endings, *map(success_ending, await self._complete(step))]
+        endings = self.endings
+        if self.successes and (uncommon := await self._complete(step)):
+            endings = [*endings, *map(success_ending, uncommon)]
         if endings:
             await settle(step, endings, rewriting=self.rewriting)
         if not registered:
             return None
         claim = Claim(step, self.node, self.active_since, self.ended_elsewhere)
-        await claim.take(by_urgency(self.borrowed | self.lanes), dict(self.room))
+        if self.room:
+            lanes = by_urgency(self.borrowed | self.lanes) if self.borrowed else self.lanes
+            await claim.take(lanes, dict(self.room))
         return claim
 
     async def _complete(self, step: Step) -> list[Attempt]:

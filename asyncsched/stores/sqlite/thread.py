@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 import aiosqlite
 
-from asyncsched.gil import making_way
+from asyncsched.gil import MakingWay
 
 T = TypeVar("T")
 
@@ -30,13 +30,14 @@ class ConnectionThread(aiosqlite.Connection):
         super().__init__(connector, iter_chunk_size=1)
         self._thread.daemon = True  # every commit is durable, so nothing need hold up the exit
         self._in_use = threading.Lock()
+        self._making_way = MakingWay()
         self._closed_for_fork = False
         with _forking:
             _threads.add(self)
 
     async def open(self) -> None:
         try:
-            with making_way():
+            with self._making_way:
                 await self
         except sqlite3.Error:
             # aiosqlite doesn't wait for its thread then, which would report to a loop that may have closed.
@@ -45,12 +46,12 @@ class ConnectionThread(aiosqlite.Connection):
             raise
 
     async def call(self, function: Callable[[sqlite3.Connection], T]) -> T:
-        with making_way():
+        with self._making_way:
             result: T = await self._execute(self._with_connection, function)  # type: ignore[no-untyped-call]
         return result
 
     async def close(self) -> None:
-        with making_way():
+        with self._making_way:
             await super().close()
 
     def _with_connection(self, function: Callable[[sqlite3.Connection], T]) -> T:
