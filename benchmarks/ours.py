@@ -131,7 +131,7 @@ async def crowded(url, waiting, runs, calls):
         result = {"start_ms": (time.perf_counter() - began) * 1000}
         await asyncio.sleep(0.5)
         with timed(1) as idle:
-            await asyncio.sleep(4)
+            await asyncio.sleep(10)
         result["idle_percent"] = idle["cpu_us"] * idle["rate"] / 1e4
         result["resident_mb"] = _resident_megabytes()
         result["schedule_us"] = (
