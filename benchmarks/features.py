@@ -219,20 +219,24 @@ async def schedule_many(url, count):
     )
 
 
-async def same_id_again(url, count):
-    async def work(scheduler, job):
-        for number in range(500):
-            await job.schedule(Once(1800), id=f"id{number % 50}")
+async def _one_by_one(url, count, call, calls=500):
+    """The rate of `call(scheduler, number)`, which must give something true."""
 
-    return await _calls(url, count, 500, work)
+    async def work(scheduler, job):
+        for number in range(calls):
+            assert await call(scheduler, number)
+
+    return await _calls(url, count, calls, work)
+
+
+async def same_id_again(url, count):
+    return await _one_by_one(
+        url, count, lambda scheduler, n: scheduler.schedule("job", Once(1800), id=f"id{n % 50}")
+    )
 
 
 async def unschedule(url, count):
-    async def work(scheduler, job):
-        for number in range(500):
-            assert await scheduler.unschedule(f"id{number}")
-
-    return await _calls(url, count, 500, work)
+    return await _one_by_one(url, count, lambda scheduler, n: scheduler.unschedule(f"id{n}"))
 
 
 async def blocking_schedule(url, count):
@@ -243,27 +247,18 @@ async def blocking_schedule(url, count):
 
 
 async def reschedule(url, count):
-    async def work(scheduler, job):
-        for number in range(500):
-            await scheduler.reschedule(f"id{number}", Once(1800))
-
-    return await _calls(url, count, 500, work)
+    return await _one_by_one(url, count, lambda scheduler, n: scheduler.reschedule(f"id{n}", Once(1800)))
 
 
 async def get_schedule(url, count):
-    async def work(scheduler, job):
-        for number in range(500):
-            assert await scheduler.get_schedule(f"id{number}")
-
-    return await _calls(url, count, 500, work)
+    return await _one_by_one(url, count, lambda scheduler, n: scheduler.get_schedule(f"id{n}"))
 
 
 async def run_now_and_wait(url, count):
-    async def work(scheduler, job):
-        for number in range(200):
-            assert (await scheduler.wait(await scheduler.run_now(f"id{number}"))).status == "succeeded"
+    async def succeeds(scheduler, number):
+        return (await scheduler.wait(await scheduler.run_now(f"id{number}"))).status == "succeeded"
 
-    return await _calls(url, count, 200, work)
+    return await _one_by_one(url, count, succeeds, 200)
 
 
 async def list_in_pages(url, count):

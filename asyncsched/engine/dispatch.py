@@ -87,7 +87,7 @@ class Dispatcher:
 
     def _room(self) -> Room:
         runner = self._runner
-        promised = [turn.room for turn in self._turns if turn.room] if self._turns else ()
+        promised = [turn.room for turn in self._turns if turn.room]
         return runner.pools.room(len(runner.active), promised, self._session.store.batch)
 
     def _plan_turn(self) -> Turn:
@@ -121,12 +121,8 @@ class Dispatcher:
         finally:
             self._turns.remove(turn)
             for lane, head in turn.lanes.items():
-                if claim is None:
-                    self._agenda.put_back(lane, head, at_limit=False)
-                else:
-                    self._agenda.put_back(
-                        lane, claim.heads.get(lane, head), at_limit=lane.job in claim.at_limit
-                    )
+                at_limit = claim is not None and lane.job in claim.at_limit
+                self._agenda.put_back(lane, claim.heads.get(lane, head) if claim else head, at_limit=at_limit)
         if turn.rewriting:
             self._rewriting = False
         if turn.successes:

@@ -32,10 +32,6 @@ class Pacer:
         if not self._slice:
             self._start_slice()
 
-    @property
-    def _unbegun(self) -> int:
-        return len(self._queued) + len(self._slice)
-
     async def let_begin(self) -> bool:
         """Wait briefly for all first steps, in which short runs end, and say whether they were taken."""
         if self._slice:
@@ -45,7 +41,7 @@ class Pacer:
         return not self._slice
 
     async def shorten_to(self, count: int) -> None:
-        while self._unbegun > count:
+        while len(self._queued) + len(self._slice) > count:
             await asyncio.sleep(0)
 
     def _start_slice(self) -> None:
