@@ -70,3 +70,16 @@ def test_the_tally_tells_each_fault_from_a_rerun(tmp_path):
         if not token.startswith("never"):
             ledger.append("end", token=token, slot=5)
     assert ledger.tally() == Tally(slots=6, lost=2, twice=2, early=1, reruns=1)
+
+
+def test_a_write_that_a_kill_cut_off_costs_the_ledger_no_other_line(tmp_path):
+    ledger = Ledger(tmp_path / "ledger")
+    ledger.append("start", token="cut off")
+    whole = ledger.path.read_bytes()
+    for length in range(1, len(whole)):
+        with ledger.path.open("ab") as file:
+            file.write(whole[:length])
+        assert len(ledger.entries("start")) == 1
+        ledger.append("end", token=length)
+    assert [entry["token"] for entry in ledger.entries("end")] == list(range(1, len(whole)))
+    assert len(ledger.entries("start")) == 1

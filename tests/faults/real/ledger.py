@@ -7,9 +7,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+RECORD_START = "\x1e"
+
 
 class Ledger:
-    """A line is a single write to a file in append mode, so a kill neither tears nor loses it."""
+    """A kill loses no write that has returned, but can end one at a page's edge, in the middle of a line.
+
+    So each line is marked where it starts. What comes before the last mark was cut off, and never happened.
+    """
 
     def __init__(self, path):
         self.path = Path(path)
@@ -23,7 +28,7 @@ class Ledger:
     def append_all(self, kind, many):
         common = {"kind": kind, "pid": os.getpid(), "at": time.time()}
         with self.path.open("ab", buffering=0) as file:
-            file.write("".join(json.dumps(common | facts) + "\n" for facts in many).encode())
+            file.write("".join(f"{RECORD_START}{json.dumps(common | facts)}\n" for facts in many).encode())
 
     def entries(self, kind, **wanted):
         with self.path.open("rb") as file:
@@ -31,7 +36,7 @@ class Ledger:
             lines = file.read().split(b"\n")[:-1]
         for line in lines:
             self._read_to += len(line) + 1
-            entry = json.loads(line)
+            entry = json.loads(line.decode().rpartition(RECORD_START)[2])
             self._entries[entry["kind"]].append(entry)
         found = self._entries[kind]
         return [entry for entry in found if wanted.items() <= entry.items()] if wanted else list(found)
