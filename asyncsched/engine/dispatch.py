@@ -21,6 +21,8 @@ from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 
 logger = logging.getLogger("asyncsched")
 
+_LOCKED_PAUSE_SECONDS = 0.05  # real time on any clock, since that is what the holder takes
+
 _job_name = attrgetter("run.job")
 _run_key = attrgetter("run.key")
 
@@ -41,6 +43,8 @@ class Dispatcher:
         """The store may disagree with us on which runs are ours, as after a commit whose reply was lost."""
         self.unregistered = False
         """This node was taken for dead."""
+        self.locked: set[str] = set()
+        """The keys of outcomes that wait, since another transaction holds their schedules."""
         self.last_claim = session.clock.monotonic()
         self._node = node
         self._session = session
@@ -49,12 +53,17 @@ class Dispatcher:
         self._history = history
         self._on_unreadable = on_unreadable
         self._rewriting = self._behind = False
+        self._lock_pause: asyncio.TimerHandle | None = None
         self._turns: list[Turn] = []  # under way
         self._reported_jobs: set[str] = set()
 
     @property
     def has_work(self) -> bool:
-        if self._runner.successes or self._runner.endings:
+        runner = self._runner
+        if self._lock_pause is None:
+            if runner.successes or runner.endings:
+                return True
+        elif not self.locked.issuperset(map(_run_key, chain(runner.successes, runner.endings))):
             return True
         ready = self._agenda.ready
         return self.active_since is not None and bool(ready.entries) and ready.any_fits(self._room())
@@ -94,6 +103,7 @@ class Dispatcher:
         runner, ready = self._runner, self._agenda.ready
         turn = Turn(self._node, self.active_since or 0, self._rewriting, runner.successes, runner.endings)
         runner.successes, runner.endings = [], []
+        turn.wary = bool(self.locked)
         for other in self._turns:
             if other.endings and turn.endings:  # two of one run must be written in order
                 runner.endings, turn.endings = turn.endings, []
@@ -123,8 +133,10 @@ class Dispatcher:
             for lane, head in turn.lanes.items():
                 at_limit = claim is not None and lane.job in claim.at_limit
                 self._agenda.put_back(lane, claim.heads.get(lane, head) if claim else head, at_limit=at_limit)
-        if turn.rewriting:
+        if turn.rewriting and not turn.locked:
             self._rewriting = False
+        if turn.locked or self.locked:
+            self._keep_unwritten(turn)
         if turn.successes:
             self._history.count(list(map(_job_name, turn.successes)))
         if claim is None:
@@ -134,6 +146,20 @@ class Dispatcher:
             self.last_claim = self._session.clock.monotonic()
             runner.start(claim.attempts)
         return claim.taken
+
+    def _keep_unwritten(self, turn: Turn) -> None:
+        """The application may hold a schedule for as long as it likes, so only that schedule waits."""
+        runner, locked = self._runner, turn.locked
+        self.locked.difference_update(map(_run_key, chain(turn.successes, turn.endings)))
+        self.locked |= locked
+        runner.successes[:0] = [attempt for attempt in turn.successes if attempt.run.key in locked]
+        runner.endings[:0] = [ending for ending in turn.endings if ending.run.key in locked]
+        if locked and self._lock_pause is None:
+            self._lock_pause = asyncio.get_running_loop().call_later(_LOCKED_PAUSE_SECONDS, self._look_again)
+
+    def _look_again(self) -> None:
+        self._lock_pause = None
+        self._agenda.changed()
 
     def oldest_due(self) -> int | None:
         taken = (head for turn in self._turns for head in turn.lanes.values())

@@ -35,6 +35,8 @@ def judge(node: Node | None, history: History, dropped_events: int, troubled: Se
     warnings = list(troubled)
     if dropped_events:
         warnings.append(f"slow listeners have lost {dropped_events} events")
+    if node is not None and (locked := len(node.dispatcher.locked)):
+        warnings.append(f"the outcomes of {locked} schedules wait for an open transaction that holds them")
     problems, lag = (["the scheduler is not running"], 0) if node is None else _problems(node)
     runner = None if node is None else node.runner
     return Health(

@@ -73,7 +73,7 @@ class Node:
     def idle(self) -> bool:
         """The engine itself has nothing to do until a timer fires or a run ends."""
         waiting = DISPATCH in self.supervisor.faults or not self._wakeup.is_set()
-        waiting = waiting and None not in self.runner.active.values()
+        waiting = waiting and None not in self.runner.active.values() and not self.dispatcher.locked
         return self.busy_since is None and waiting and not self.history.busy and not self._mender.busy
 
     async def live(self, active: bool, started: asyncio.Future[None]) -> None:
@@ -229,6 +229,8 @@ class Node:
         while True:
             try:
                 await self.dispatcher.dispatch()
+                if self.dispatcher.locked:  # to retire now would record their runs as interrupted
+                    raise StoreError("another transaction holds the schedule of a run that has ended")
                 await self.presence.retire()
                 return
             except StoreError:

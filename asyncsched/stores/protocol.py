@@ -99,6 +99,9 @@ class Transaction(Protocol):
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:
         """Those that exist, by id. Without `lock` they are only read."""
 
+    async def locked_schedules(self, ids: Collection[str]) -> set[str]:
+        """Without waiting, the ids of those that another transaction holds. This one then holds the rest."""
+
     async def find_schedules(self, query: ScheduleQuery) -> list[ScheduleRecord]: ...
 
     async def count_schedules(self, query: ScheduleQuery) -> int: ...

@@ -11,11 +11,12 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
-from asyncsched import Once
+from asyncsched import Context, Interval, Once
 from asyncsched.errors import InvalidInput, StoreError, UnknownCalendar
+from asyncsched.events import SchedulerStopping
 from asyncsched.stores import PostgresStore
 from asyncsched.stores.postgres import hints
-from tests.postgres.cluster import drained, eventually
+from tests.postgres.cluster import PATIENCE, drained, eventually
 from tests.support.postgres import fresh_database, run_sql
 
 pytestmark = pytest.mark.anyio
@@ -125,6 +126,74 @@ async def test_a_due_schedule_that_a_caller_holds_waits_and_holds_up_no_other(po
         assert await cluster.ran(1) == ["other"]
         await connection.execute("ROLLBACK")
     assert await cluster.ran(2) == ["held", "other"]
+
+
+async def waits_for_a_transaction(node):
+    return any("open transaction" in warning for warning in (await node.health()).warnings)
+
+
+@pytest.mark.parametrize("decision", ["COMMIT", "ROLLBACK"])
+@pytest.mark.parametrize("status", ["succeeded", "failed"])
+async def test_an_outcome_whose_schedule_a_caller_holds_waits_and_holds_up_no_other(
+    postgres_url, cluster, status, decision
+):
+    node = cluster.build(postgres_url)
+
+    @node.job()
+    async def ending(ctx: Context):
+        cluster.note(ctx)
+        await cluster.gate.wait()
+        assert status == "succeeded"
+
+    await cluster.start(node)
+    await node.schedule("ending", Once(), id="held")
+    await node.schedule("gated", Once(), id="beside")
+    await cluster.ran(2)
+    runs = {call.schedule_id: call.run_id for call in cluster.calls}
+    async with connected(postgres_url) as connection:
+        await connection.execute("BEGIN")
+        await node.unschedule("held", connection=connection)
+        cluster.gate.set()
+        assert (await node.wait(runs["beside"], timeout=PATIENCE)).status == "succeeded"
+        assert (await node.wait(await node.run_now(job="note"), timeout=PATIENCE)).status == "succeeded"
+        assert (await node.get_run(runs["held"])).status == "running"
+        assert await waits_for_a_transaction(node)
+        await connection.execute(decision)
+    held = await node.wait(runs["held"], timeout=PATIENCE)
+    assert (held.status, held.attempt, len(cluster.calls)) == (status, 1, 3)
+    assert await node.list_schedules() == []
+    assert not await waits_for_a_transaction(node)
+
+
+async def test_a_slot_is_not_skipped_for_a_run_whose_outcome_waited_for_a_caller(postgres_url, cluster):
+    node = await cluster.start(postgres_url)
+    await node.schedule("gated", Interval(days=1), id="held")
+    await cluster.ran(1)
+    async with connected(postgres_url) as connection, connection.transaction():
+        await node.unschedule("held", connection=connection)
+        await node.schedule("gated", Interval(days=2), id="held", connection=connection)
+        cluster.gate.set()
+        await eventually(lambda: waits_for_a_transaction(node))
+    assert await cluster.ran(2) == ["held", "held"]
+
+
+async def test_a_node_that_stops_still_records_an_outcome_that_waited_for_a_caller(postgres_url, cluster):
+    node = await cluster.start(postgres_url)
+    await node.schedule("gated", Once(), id="held")
+    await cluster.ran(1)
+    async with connected(postgres_url) as connection:
+        await connection.execute("BEGIN")
+        await node.unschedule("held", connection=connection)
+        cluster.gate.set()
+        await eventually(lambda: waits_for_a_transaction(node))
+        async with node.events(SchedulerStopping) as stream:
+            stopping = asyncio.create_task(node.stop())
+            await anext(stream)
+        assert not (await asyncio.wait([stopping], timeout=0.3))[0]
+        await connection.execute("ROLLBACK")
+    await stopping
+    (run,) = await (await cluster.start(postgres_url, standby=True)).list_runs()
+    assert (run.status, run.attempt) == ("succeeded", 1)
 
 
 async def test_a_locked_id_fails_in_time_and_leaves_the_transaction_usable(postgres_url, cluster):

@@ -124,6 +124,18 @@ class SharingChecks:
             await _assert_counts_in_turn(client, count)
 
     @_check_if_shared
+    async def test_a_schedule_that_is_not_found_locked_is_held(self, client: Client) -> None:
+        async def count(transaction: Transaction) -> int:
+            if await transaction.locked_schedules(["a", "absent"]) == {"a"}:
+                return 0
+            return await _count_in_a_note(transaction)
+
+        await client.write.put_schedules([schedule("a")])
+        assert await client.write.locked_schedules(["a", "absent"]) == set()
+        counts = sorted(filter(None, await _race(client, lambda rival: rival.connection.transact(count))))
+        assert counts == list(range(1, len(counts) + 1)) != []
+
+    @_check_if_shared
     async def test_a_run_that_was_read_for_writing_is_held(self, client: Client) -> None:
         reads: list[Work[Any]] = [
             lambda transaction: transaction.get_runs(["1"]),

@@ -29,6 +29,9 @@ class ScheduleTable:
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:
         return {id: self._schedules[id] for id in ids if id in self._schedules}
 
+    async def locked_schedules(self, ids: Collection[str]) -> set[str]:
+        return set()
+
     async def find_schedules(self, query: ScheduleQuery) -> list[ScheduleRecord]:
         found = self._matching_schedules(query)
         if query.slot_until is None:

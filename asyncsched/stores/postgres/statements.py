@@ -67,6 +67,10 @@ class Statements:
         self.runs = TableStatements(runs, RUN, WRITTEN_RUN_COLUMNS)
         self.tell_time = f'SELECT "{schema}".tell_time()'
         self.heads = f"({self.schedules.heads}) UNION ALL ({self.runs.heads})"
+        named = f"SELECT id FROM {schedules} WHERE address = ANY($1::text[])"
+        self.locked_schedules = (
+            f"WITH free AS MATERIALIZED ({named} FOR UPDATE SKIP LOCKED) {named} EXCEPT TABLE free"
+        )
         # An update of nothing still locks the row that was in the way, so it is there to be read next.
         self.add_schedules = Insert(
             schedules,

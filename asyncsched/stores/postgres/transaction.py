@@ -99,6 +99,9 @@ class PostgresTransaction:
         found = await self._by_ids(f"{self._sql.schedules.get} {self._locking if lock else ''}", ids)
         return {row[0]: rows.read_schedule(row) for row in found}
 
+    async def locked_schedules(self, ids: Collection[str]) -> set[str]:
+        return {id for (id,) in await self._by_ids(self._sql.locked_schedules, ids)}
+
     async def find_schedules(self, query: ScheduleQuery) -> list[ScheduleRecord]:
         search = Search(self._sql.schedules.name, self._name)
         found = await self._link.rows(search.find_schedules(query, self._locking), *search.values)

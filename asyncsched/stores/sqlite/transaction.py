@@ -103,6 +103,9 @@ class SQLiteTransaction:
             for row in self._gather_where(sql.SCHEDULE, "schedules", "id", ids)
         }
 
+    async def locked_schedules(self, ids: Collection[str]) -> set[str]:
+        return set()
+
     async def find_schedules(self, query: ScheduleQuery) -> list[ScheduleRecord]:
         source, values = schedule_source(query)
         order = "id" if query.slot_until is None else "slot, id"
