@@ -1,7 +1,8 @@
 """Turning due slots and waiting runs into attempts, in one transaction, before any user code starts."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 
 from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.lanes import SLOTS
@@ -21,11 +22,13 @@ from asyncsched.model.records import (
     RunRecord,
     ScheduleRecord,
 )
-from asyncsched.stores.protocol import RunQuery
+from asyncsched.stores.protocol import Due, RunQuery, T
 from asyncsched.timing import MILLISECOND, Once
 
 # What is due but held by another node's transaction is looked at again this much later.
 _CONTENDED_PAUSE = 10 * MILLISECOND
+
+_needs = attrgetter("needs")
 
 
 class Claim:
@@ -49,37 +52,28 @@ class Claim:
 
     async def take(self, lanes: Iterable[Lane], room: Room) -> None:
         tx, now = self._step.tx, self._step.now
-        slots: list[tuple[JobSpec, list[ScheduleRecord]]] = []
+        slots: list[tuple[Lane, list[ScheduleRecord]]] = []
         waiting: list[tuple[Lane, list[RunRecord]]] = []
-        for lane in lanes:
+        for (kind, pools), neighbours in groupby(lanes, _needs):
             if not room[ALL]:
                 break
-            job = lane.job
-            pools: list[object] = list(lane.pools)
-            if job.max_concurrency is not None:
-                pools.append(job)
-                if job not in room:
-                    await tx.lock(f"job{SEPARATOR}{job.name}")
-                    running = await tx.count_runs(RunQuery(shelves=[RUNNING], jobs=job.names))
-                    room[job] = job.max_concurrency - running
-                    if room[job] <= 0:
-                        self.at_limit.add(job)
-            limit = min(room[pool] for pool in pools)
+            alike = list(neighbours)
+            if (job := alike[0].job).max_concurrency is not None and job not in room:
+                await tx.lock(f"job{SEPARATOR}{job.name}")
+                running = await tx.count_runs(RunQuery(shelves=[RUNNING], jobs=job.names))
+                room[job] = job.max_concurrency - running
+                if room[job] <= 0:
+                    self.at_limit.add(job)
+            limit = min(map(room.__getitem__, pools))
             if limit <= 0:
                 continue
-            if lane.kind == SLOTS:
-                records, head = await tx.due_schedules(lane.name, now, limit)
-                slots.append((job, records))
-                count = len(records)
+            names, taken_before = [lane.name for lane in alike], self.taken
+            if kind == SLOTS:
+                slots += self._note_heads(alike, await tx.due_schedules(names, now, limit), limit)
             else:
-                runs, head = await tx.due_runs(lane.name, now, limit)
-                waiting.append((lane, runs))
-                count = len(runs)
-            contended = head is not None and head <= now and count < limit
-            self.heads[lane] = now + _CONTENDED_PAUSE if contended else head
-            self.taken += count
+                waiting += self._note_heads(alike, await tx.due_runs(names, now, limit), limit)
             for pool in pools:
-                room[pool] -= count
+                room[pool] -= self.taken - taken_before
         if waiting:
             await self._start_waiting(waiting)
         if slots:
@@ -88,6 +82,16 @@ class Claim:
             for lane in self.heads:
                 if room.get(lane.job) == 0:
                     self.at_limit.add(lane.job)
+
+    def _note_heads(self, lanes: list[Lane], due: Due[T], limit: int) -> list[tuple[Lane, list[T]]]:
+        now, taken = self._step.now, []
+        for lane, (records, head) in zip(lanes, due, strict=False):
+            limit -= len(records)
+            contended = head is not None and head <= now and limit > 0
+            self.heads[lane] = now + _CONTENDED_PAUSE if contended else head
+            self.taken += len(records)
+            taken.append((lane, records))
+        return taken
 
     async def _start_waiting(self, waiting: list[tuple[Lane, list[RunRecord]]]) -> None:
         claimed = [(lane, run) for lane, runs in waiting for run in runs]
@@ -99,7 +103,7 @@ class Claim:
         await self._step.tx.put_runs([run for _, run in claimed])
         self.attempts += await attempts_for(self._step, [(lane.job, run) for lane, run in claimed])
 
-    async def _fire_slots(self, slots: list[tuple[JobSpec, list[ScheduleRecord]]]) -> None:
+    async def _fire_slots(self, slots: list[tuple[Lane, list[ScheduleRecord]]]) -> None:
         step, tx = self._step, self._step.tx
         records = slots[0][1] if len(slots) == 1 else list(chain.from_iterable(some for _, some in slots))
         if not records:
@@ -108,14 +112,14 @@ class Claim:
         if self._ended_elsewhere:
             # Such a slot stays due, for a turn that sees that the run before it has ended.
             ended = self._ended_elsewhere
-            slots = [(job, [record for record in some if record.id not in ended]) for job, some in slots]
+            slots = [(lane, [record for record in some if record.id not in ended]) for lane, some in slots]
         keys = [record.id for _, some in slots for record in some]
         self.taken -= len(records) - len(keys)
         self._active = await tx.first_live_runs(keys, held=False)
         if self._active:
             self._held = await tx.first_live_runs(self._active, held=True)
-        for job, some in slots:
-            self._fire(job, some)
+        for lane, some in slots:
+            self._fire(lane.job, some)
         if self._unreadable:
             await tx.put_schedules(list(self._unreadable.values()))
             records = [record for record in records if record.id not in self._unreadable]

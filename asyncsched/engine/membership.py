@@ -113,7 +113,7 @@ async def _cancel_runs_bound_to(step: Step, node: str) -> None:
         found = False
         for lane in await step.tx.heads():
             if (name := read_lane(lane)) is not None and name.kind != SLOTS and name.audience == node:
-                runs, _ = await step.tx.due_runs(lane, sys.maxsize // 4, _PAGE)
+                [(runs, _)] = await step.tx.due_runs([lane], sys.maxsize // 4, _PAGE)
                 await cancel_waiting(step, runs, "its node has gone")
                 found |= bool(runs)
 

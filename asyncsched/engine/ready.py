@@ -13,17 +13,18 @@ from asyncsched.model.catalog import JobSpec
 class Lane:
     """A lane that this node may claim from. It is its own timer's callback."""
 
-    __slots__ = ("head", "job", "kind", "name", "on_due", "pools", "priority")
+    __slots__ = ("head", "job", "name", "needs", "on_due", "pools", "priority")
 
     def __init__(
         self, name: str, kind: str, priority: int, job: JobSpec, on_due: Callable[["Lane"], None]
     ) -> None:
         self.name = name
-        self.kind = kind
         self.priority = priority
         self.job = job
         self.on_due = on_due
         self.pools = (ALL, job.executor, SUSPECTS) if kind == SUSPECTS else (ALL, job.executor)
+        self.needs = kind, self.pools if job.max_concurrency is None else (*self.pools, job)
+        """Lanes that are alike in this can be claimed from together."""
         self.head: int | None = None
 
     def __call__(self) -> None:

@@ -14,6 +14,8 @@ from asyncsched.model.records import NodeRecord, RunRecord, ScheduleRecord
 
 T = TypeVar("T")
 Work = Callable[["Transaction"], Coroutine[Any, Any, T]]
+Due = list[tuple[list[T], int | None]]
+"""For each lane that was reached: the records taken from it, earliest first, and the head of the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +89,13 @@ class Transaction(Protocol):
     async def heads(self) -> dict[str, int]:
         """The earliest `due` in each lane, of schedules and of runs. It may be too early, never too late."""
 
-    async def due_schedules(self, lane: str, now: int, limit: int) -> tuple[list[ScheduleRecord], int | None]:
-        """The lane's first schedules with `due <= now`, earliest first, and the head of the rest.
+    async def due_schedules(self, lanes: Sequence[str], now: int, limit: int) -> Due[ScheduleRecord]:
+        """Take the schedules with `due <= now` from one lane after another, until there are `limit` in all.
 
         Those that another transaction holds may be passed over.
         """
 
-    async def due_runs(self, lane: str, now: int, limit: int) -> tuple[list[RunRecord], int | None]:
+    async def due_runs(self, lanes: Sequence[str], now: int, limit: int) -> Due[RunRecord]:
         """The same for runs."""
 
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:

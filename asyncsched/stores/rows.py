@@ -1,6 +1,6 @@
 """Records as rows and queries as conditions, for the SQL stores."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any, Protocol
@@ -14,7 +14,7 @@ from asyncsched.model.records import (
     RunRecord,
     ScheduleRecord,
 )
-from asyncsched.stores.protocol import RunQuery, ScheduleQuery
+from asyncsched.stores.protocol import Due, RunQuery, ScheduleQuery, T
 from asyncsched.timing import encode_trigger
 
 # Columns are named after the records' fields, and read in their order.
@@ -110,6 +110,18 @@ def read_run(row: Sequence[Any]) -> RunRecord:
 def merge_heads(heads: Iterable[Sequence[Any]]) -> dict[str, int]:
     """The earliest of each lane's (lane, due) pairs, since schedules and runs may both have the lane."""
     return dict(sorted(((lane, due) for lane, due in heads if due is not None), reverse=True))
+
+
+def lane_by_lane(
+    take: Callable[[str, int, int], tuple[list[T], int | None]], lanes: Sequence[str], now: int, limit: int
+) -> Due[T]:
+    """`due_schedules` or `due_runs`, for a store that loses nothing by asking each lane apart."""
+    found = []
+    for lane in lanes:
+        found.append(taken := take(lane, now, limit))
+        if (limit := limit - len(taken[0])) <= 0:
+            break
+    return found
 
 
 def earliest_by_lane(records: Sequence[ScheduleRecord] | Sequence[RunRecord], heads: dict[str, int]) -> None:

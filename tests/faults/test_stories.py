@@ -63,8 +63,8 @@ class JumpsOneSlot(Broken):
 
 
 class ClaimsAhead(Broken):
-    async def due_schedules(self, lane, now, limit):
-        return await self.tx.due_schedules(lane, now + 3_000_000, limit)
+    async def due_schedules(self, lanes, now, limit):
+        return await self.tx.due_schedules(lanes, now + 3_000_000, limit)
 
 
 class SeesNoLiveRun(Broken):

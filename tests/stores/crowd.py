@@ -44,8 +44,8 @@ async def put_many(transaction, count):
 # Each with the SQLite index that it should search.
 OPERATIONS = [
     ("schedules_due", methodcaller("heads")),
-    ("schedules_due", methodcaller("due_schedules", "few", 10, 100)),
-    ("runs_due", methodcaller("due_runs", "few runs", 10, 100)),
+    ("schedules_due", methodcaller("due_schedules", ["absent", "few"], 10, 100)),
+    ("runs_due", methodcaller("due_runs", ["few runs", "absent"], 10, 100)),
     ("schedules_id", methodcaller("get_schedules", ["m1", "m2"])),
     ("schedules_id", methodcaller("advance_schedules", [schedule("m1", due=5), schedule("m2")])),
     ("schedules_id", methodcaller("add_schedules", [schedule("m1"), schedule("m2")])),

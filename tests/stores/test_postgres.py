@@ -59,6 +59,13 @@ async def test_a_claim_passes_over_held_schedules_and_comes_back_for_them(client
     assert ids((await claim(client, "lane", 1000, 10))[0]) == ["a"]
 
 
+async def test_a_claim_from_many_lanes_holds_only_what_it_takes(client):
+    wanted = ["b1", "b2", "a1", "a2", "c1"]
+    await client.write.put_schedules([schedule(id, lane=id[0], due=int(id[1])) for id in wanted])
+    async with holding(client, lambda transaction: transaction.due_schedules(["b", "a", "c"], 10, 3)):
+        assert await client.write.locked_schedules(wanted) == {"b1", "b2", "a1"}
+
+
 async def test_holding_a_node_sees_a_deletion_made_while_it_waited(postgres_url, client):
     async def bury(transaction):
         await transaction.hold_node("a")

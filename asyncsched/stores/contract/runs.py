@@ -46,7 +46,7 @@ async def start_due(client: Client, lane: str, now: int, limit: int) -> tuple[li
     """Take due runs and write them back as running, as the engine would."""
 
     async def work(transaction: Transaction) -> tuple[list[RunRecord], int | None]:
-        records, head = await transaction.due_runs(lane, now, limit)
+        [(records, head)] = await transaction.due_runs([lane], now, limit)
         for record in records:
             record.shelf, record.due, record.attempt = RUNNING, None, record.attempt + 1
         await transaction.put_runs(records)

@@ -30,7 +30,7 @@ async def claim(client: Client, lane: str, now: int, limit: int) -> tuple[list[S
     """Take due schedules and write them back with no slot left, as the engine would."""
 
     async def work(transaction: Transaction) -> tuple[list[ScheduleRecord], int | None]:
-        records, head = await transaction.due_schedules(lane, now, limit)
+        [(records, head)] = await transaction.due_schedules([lane], now, limit)
         for record in records:
             record.last_at, record.slot, record.due = record.due, None, None
         await transaction.advance_schedules(records)
@@ -128,6 +128,23 @@ class ScheduleChecks:
         records, head = await claim(client, "lane", 2**60, 10)
         assert (ids(records), head) == (["c"], None)
         assert await claim(client, "absent", 2**60, 10) == ([], None)
+
+    @check
+    async def test_lanes_are_taken_from_in_the_order_given_until_the_limit(self, client: Client) -> None:
+        dues = {"z1": 8, "z2": 9, "z3": 50, "m1": 3, "m2": 4, "a1": 1, "a2": 2, "l1": 60}
+        waiting = [schedule(id, lane=id[0], due=due) for id, due in dues.items()]
+        lanes = ["z", "empty", "l", "m", "a"]
+
+        async def take(limit: int) -> list[tuple[list[str], int | None]]:
+            await client.write.put_schedules(waiting)
+            return [(ids(some), head) for some, head in await client.write.due_schedules(lanes, 10, limit)]
+
+        emptied = [(["z1", "z2"], 50), ([], None), ([], 60)]
+        assert await take(7) == [*emptied, (["m1", "m2"], None), (["a1", "a2"], None)]
+        *before, (last, head) = await take(3)
+        assert (before, last) == (emptied, ["m1"])
+        assert head is not None and head <= 4
+        assert [some for some, _ in await take(2)] == [["z1", "z2"]]
 
     @check
     async def test_a_large_batch_of_one_instant_is_handed_out_once(self, client: Client) -> None:

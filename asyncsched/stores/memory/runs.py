@@ -15,7 +15,8 @@ from asyncsched.model.records import (
     RunRecord,
 )
 from asyncsched.stores.memory.due_index import DueIndex
-from asyncsched.stores.protocol import RunQuery
+from asyncsched.stores.protocol import Due, RunQuery
+from asyncsched.stores.rows import lane_by_lane
 
 _id = attrgetter("id")
 
@@ -39,8 +40,8 @@ class RunTable:
         self._by_shelf.clear()
         self._by_schedule.clear()
 
-    async def due_runs(self, lane: str, now: int, limit: int) -> tuple[list[RunRecord], int | None]:
-        return self._due_runs.take(lane, now, limit)
+    async def due_runs(self, lanes: Sequence[str], now: int, limit: int) -> Due[RunRecord]:
+        return lane_by_lane(self._due_runs.take, lanes, now, limit)
 
     async def get_runs(self, ids: Collection[str]) -> dict[str, RunRecord]:
         return {id: self._runs[id] for id in ids if id in self._runs}

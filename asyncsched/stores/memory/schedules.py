@@ -12,8 +12,8 @@ from asyncsched.model.records import (
     ScheduleRecord,
 )
 from asyncsched.stores.memory.due_index import DueIndex
-from asyncsched.stores.protocol import ScheduleQuery
-from asyncsched.stores.rows import search_text
+from asyncsched.stores.protocol import Due, ScheduleQuery
+from asyncsched.stores.rows import lane_by_lane, search_text
 
 
 class ScheduleTable:
@@ -23,8 +23,8 @@ class ScheduleTable:
         self._sorted_ids: list[str] | None = None
         self._due_schedules: DueIndex[ScheduleRecord] = DueIndex(announce)
 
-    async def due_schedules(self, lane: str, now: int, limit: int) -> tuple[list[ScheduleRecord], int | None]:
-        return self._due_schedules.take(lane, now, limit)
+    async def due_schedules(self, lanes: Sequence[str], now: int, limit: int) -> Due[ScheduleRecord]:
+        return lane_by_lane(self._due_schedules.take, lanes, now, limit)
 
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:
         return {id: self._schedules[id] for id in ids if id in self._schedules}

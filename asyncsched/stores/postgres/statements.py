@@ -42,10 +42,21 @@ class TableStatements:
         self.get = f"SELECT {read} FROM {table} WHERE address = ANY($1::text[]) ORDER BY address"
         self.put = Insert(table, written, _or_replace("address", written[3:]))
         self.delete = f"DELETE FROM {table} WHERE address = ANY($1::text[])"
-        queue = f"FROM {table} WHERE scheduler = $1 AND lane = $2 AND due"
-        self.claim = f"SELECT {read} {queue} <= $3 ORDER BY due LIMIT $4 FOR UPDATE SKIP LOCKED"
-        self.peek = f"SELECT {read} {queue} <= $3 ORDER BY due LIMIT $4"
-        self.rest = f"SELECT due {queue} IS NOT NULL ORDER BY due OFFSET $3 LIMIT 1"
+        queue = f"FROM {table} WHERE scheduler = $1 AND lane = wanted.lane AND due"
+        # A lateral join goes through the lanes in order, and locks no row that the outer limit leaves out.
+        due = f"""
+            SELECT taken.* FROM unnest($2::text[]) wanted (lane), LATERAL (
+                SELECT {read} {queue} <= $3 ORDER BY due LIMIT $4 {{locking}}
+            ) taken LIMIT $4
+        """
+        self.claim = due.format(locking="FOR UPDATE SKIP LOCKED")
+        self.peek = due.format(locking="")
+        self.rest = f"""
+            SELECT ARRAY(
+                SELECT (SELECT due {queue} IS NOT NULL ORDER BY due OFFSET wanted.taken LIMIT 1)
+                FROM unnest($2::text[], $3::integer[]) wanted (lane, taken)
+            )
+        """
         first = f"SELECT lane, due FROM {table} WHERE scheduler = $1 AND due IS NOT NULL"
         self.heads = f"""
             WITH RECURSIVE heads AS (

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from asyncsched.model.records import SEPARATOR, SHELVES, NodeRecord, RunRecord, ScheduleRecord
@@ -10,7 +12,7 @@ from asyncsched.stores.postgres.links import Link
 from asyncsched.stores.postgres.queries import Search
 from asyncsched.stores.postgres.schema import FREE, HELD, lock_key
 from asyncsched.stores.postgres.statements import WRITTEN_RUN_COLUMNS, Insert, Statements, TableStatements
-from asyncsched.stores.protocol import RunQuery, S, ScheduleQuery
+from asyncsched.stores.protocol import Due, RunQuery, S, ScheduleQuery
 
 _Item = TypeVar("_Item")
 _ROWS_PER_STATEMENT = 1000  # at the limit of 1 MiB a row, a column of them still fits in a message
@@ -75,25 +77,28 @@ class PostgresTransaction:
     async def heads(self) -> dict[str, int]:
         return rows.merge_heads(await self._link.rows(self._sql.heads, self._name))
 
-    async def _due(
-        self, table: TableStatements, lane: str, now: int, limit: int
-    ) -> tuple[list[Any], int | None]:
-        found = await self._link.rows(
-            table.claim if self._locking else table.peek, self._name, lane, now, limit
-        )
+    async def _due(self, table: TableStatements, lanes: Sequence[str], now: int, limit: int) -> Due[Any]:
+        """Two round trips, however many lanes there are."""
+        statement = table.claim if self._locking else table.peek
+        found = await self._link.rows(statement, self._name, lanes, now, limit)
+        by_lane = {lane: list(some) for lane, some in groupby(found, itemgetter("lane"))}
+        last: Due[Any] = []
         if found and len(found) == limit:
-            # There is likely more, and asking again costs no more than looking.
-            return found, found[-1]["due"]
+            # There is likely more in this lane, and asking again costs no more than looking.
+            lane = found[-1]["lane"]
+            lanes, last = lanes[: lanes.index(lane)], [(by_lane[lane], found[-1]["due"])]
+        taken = [by_lane.get(lane, []) for lane in lanes]
         # What was passed over counts: its holder may let go of it without a word.
-        return found, await self._link.value(table.rest, self._name, lane, len(found))
+        heads = await self._link.value(table.rest, self._name, lanes, list(map(len, taken))) if lanes else []
+        return [*zip(taken, heads, strict=True), *last]
 
-    async def due_schedules(self, lane: str, now: int, limit: int) -> tuple[list[ScheduleRecord], int | None]:
-        found, head = await self._due(self._sql.schedules, lane, now, limit)
-        return list(map(rows.read_schedule, found)), head
+    async def due_schedules(self, lanes: Sequence[str], now: int, limit: int) -> Due[ScheduleRecord]:
+        due = await self._due(self._sql.schedules, lanes, now, limit)
+        return [(list(map(rows.read_schedule, found)), head) for found, head in due]
 
-    async def due_runs(self, lane: str, now: int, limit: int) -> tuple[list[RunRecord], int | None]:
-        found, head = await self._due(self._sql.runs, lane, now, limit)
-        return self._read_runs(found), head
+    async def due_runs(self, lanes: Sequence[str], now: int, limit: int) -> Due[RunRecord]:
+        due = await self._due(self._sql.runs, lanes, now, limit)
+        return [(self._read_runs(found), head) for found, head in due]
 
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:
         found = await self._by_ids(f"{self._sql.schedules.get} {self._locking if lock else ''}", ids)

@@ -5,8 +5,9 @@ the write lock held. So many rows go in as one statement, and come out as one JS
 """
 
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
@@ -20,7 +21,7 @@ from asyncsched.model.records import (
     ScheduleRecord,
 )
 from asyncsched.stores import rows
-from asyncsched.stores.protocol import RunQuery, S, ScheduleQuery
+from asyncsched.stores.protocol import Due, RunQuery, S, ScheduleQuery, T
 from asyncsched.stores.sqlite import bulk
 from asyncsched.stores.sqlite import statements as sql
 from asyncsched.stores.sqlite.queries import limit_clause, listed, run_source, schedule_source
@@ -76,7 +77,9 @@ class SQLiteTransaction:
             for head in self._gather("json_array(name, head)", f"({sql.HEADS.format(table=table)})")
         )
 
-    def _due(self, row: str, table: str, lane: str, now: int, limit: int) -> tuple[list[Any], int | None]:
+    def _due(
+        self, table: str, row: str, read: Callable[[Any], T], lane: str, now: int, limit: int
+    ) -> tuple[list[T], int | None]:
         queue = f"{table} WHERE scheduler = ?1 AND lane = ?2 AND due <= ?3 ORDER BY due"
         found: list[Any] = []
         for start in range(0, limit, _ROWS_PER_VALUE):
@@ -87,15 +90,14 @@ class SQLiteTransaction:
         head = self._execute(
             f"SELECT CAST(due AS INTEGER) FROM {queue} LIMIT 1 OFFSET ?4", lane, sql.LAST, len(found)
         ).fetchone()
-        return found, None if head is None else head[0]
+        return list(map(read, found)), None if head is None else head[0]
 
-    async def due_schedules(self, lane: str, now: int, limit: int) -> tuple[list[ScheduleRecord], int | None]:
-        found, head = self._due(sql.SCHEDULE, "schedules", lane, now, limit)
-        return list(map(rows.read_schedule, found)), head
+    async def due_schedules(self, lanes: Sequence[str], now: int, limit: int) -> Due[ScheduleRecord]:
+        take = partial(self._due, "schedules", sql.SCHEDULE, rows.read_schedule)
+        return rows.lane_by_lane(take, lanes, now, limit)
 
-    async def due_runs(self, lane: str, now: int, limit: int) -> tuple[list[RunRecord], int | None]:
-        found, head = self._due(sql.RUN, "runs", lane, now, limit)
-        return list(map(rows.read_run, found)), head
+    async def due_runs(self, lanes: Sequence[str], now: int, limit: int) -> Due[RunRecord]:
+        return rows.lane_by_lane(partial(self._due, "runs", sql.RUN, rows.read_run), lanes, now, limit)
 
     async def get_schedules(self, ids: Collection[str], *, lock: bool = True) -> dict[str, ScheduleRecord]:
         return {
