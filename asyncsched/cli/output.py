@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple, TextIO
 
-# One slash is enough, since a Path leaves no more. A port, and the word in an example, are no passwords.
-_URL_PASSWORD = re.compile(r"(://?[^\s:/@]{0,200}:)(?!\d+(?:/|\s|$)|password@)\S{1,1000}@")
-_PASSWORD_PARAMETER = re.compile(r"(password=)[^\s&]+", re.IGNORECASE)
+# Our own example, and a web address with a port, whose path may well have an @.
+_NO_PASSWORD = r"(?!://user:password@host\b|(?:(?<=http)|(?<=https))://[^\s:/@]{1,200}:\d+/)"
+# One slash is enough, since a Path leaves no more. A user's name may be a mail address.
+_URL_PASSWORD = re.compile(_NO_PASSWORD + r"(://?[^\s:/]{0,200}:)\S{1,1000}@")
+_PASSWORD_PARAMETER = re.compile(r"""(password=)(?:'[^']*'|"[^"]*"|[^\s&])+""", re.IGNORECASE)
 # Control characters, and those that break a line or reorder it.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
