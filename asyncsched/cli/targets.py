@@ -81,14 +81,14 @@ def scheduler_for(
 ) -> Scheduler:
     """The app's own scheduler, or for a collection one with the files' settings. No file is loaded yet."""
     if isinstance(app, Scheduler):
-        if store or name:
+        if store is not None or name is not None:
             raise InvalidInput("this app sets its own store and name; --store and --name are for a Jobs()")
         return app
     from asyncsched.config import read_settings
 
     settings = {key: value for file in files for key, value in read_settings(file).items()}
-    for key, value in (("store", store), ("name", name)):
-        if value := value or _from_environment(key):
+    for key, option in (("store", store), ("name", name)):
+        if (value := _option_or_environment(option, key)) is not None:
             settings[key] = value
     scheduler = Scheduler(**settings)
     scheduler.include(app)
@@ -113,19 +113,19 @@ class Target:
         url, app = self.store, self.app
         if url is None and app is None:
             url, app = _from_environment("store"), _from_environment("app")
-        if url and app:
-            raise InvalidInput("both a store and an app are given; choose one with --store or --app")
-        if app:
-            with redirect_stdout(sys.stderr):  # what it prints would spoil --json
-                found = load_app(app)
-            if not isinstance(found, Scheduler):
-                raise InvalidInput(f"{app} is a collection of jobs, which has no store; give --store URL")
+        with redirect_stdout(sys.stderr):  # what it prints would spoil --json
+            found = None if app is None else load_app(app)
+        if isinstance(found, Scheduler):
+            if url is not None:
+                raise InvalidInput("both a store and an app are given; choose one with --store or --app")
             store, name, timezone = found.store, found.name, found.timezone
             if hasattr(store, "create"):
                 store.create = False
-        elif url:
+        elif (url := _option_or_environment(url, "store")) is not None:
             store = store_from_url(url, create=False)
             name, timezone = _from_environment("name") or "default", "UTC"
+        elif found is not None:
+            raise InvalidInput(f"{app} is a collection of jobs, which has no store; give --store URL too")
         else:
             raise InvalidInput("give --store URL or --app MODULE:ATTRIBUTE, or set ASYNCSCHED_STORE")
         if not store.shared:
@@ -133,7 +133,7 @@ class Target:
                 "the memory store lives inside its own process, so it can't be reached from outside; "
                 "use a SQLite or PostgreSQL store, or start the app with 'asyncsched run --admin'"
             )
-        return Scheduler(store, name=self.name or name, timezone=timezone)
+        return Scheduler(store, name=name if self.name is None else self.name, timezone=timezone)
 
     def operate(self, work: Callable[[Operator, *Args], Awaitable[T]], *arguments: *Args) -> T:
         keep_output_clean()
@@ -150,6 +150,11 @@ class Target:
 
 def _from_environment(setting: str) -> str | None:
     return os.environ.get(f"ASYNCSCHED_{setting.upper()}") or None
+
+
+def _option_or_environment(option: str | None, setting: str) -> str | None:
+    """An empty option counts as given: it is a script's unset variable, and must not pick another store."""
+    return _from_environment(setting) if option is None else option
 
 
 def _actor() -> str:

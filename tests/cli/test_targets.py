@@ -90,6 +90,7 @@ async def test_an_app_gives_its_store_and_name_and_records_nothing(cli, sqlite_u
     [
         ([], "ASYNCSCHED_STORE"),
         (["--store", "sqlite:///a.db", "--app", "shop:build"], "choose one"),
+        (["--app", "shop:jobs"], "give --store"),
         (["--app", "shop.py"], "module:attribute"),
         (["--app", "nowhere:scheduler"], "no module 'nowhere'"),
         (["--app", "shop:job"], "did you mean 'jobs'"),
@@ -110,3 +111,22 @@ async def test_an_app_that_fails_to_import_is_told_by_its_line(cli):
 async def test_a_misplaced_url_keeps_its_password(cli, before):
     message = await cli.refuses(*before, "postgresql://ada:hunter2@127.0.0.1/shop")
     assert "ada:***@" in message and "hunter2" not in message
+
+
+async def test_the_environment_that_runs_a_collection_serves_the_other_commands(cli, sqlite_url):
+    async with shop.build(sqlite_url, name="billing"):
+        pass
+    env = {"ASYNCSCHED_STORE": sqlite_url, "ASYNCSCHED_NAME": "billing"}
+    assert len((await cli("list", "--json", env=env | {"ASYNCSCHED_APP": "shop:jobs"})).json) == 3
+    assert len((await cli("list", "--json", "--app", "shop:jobs", env=env)).json) == 3
+    options = ("--app", "shop:jobs", "--store", sqlite_url, "--name", "billing")
+    assert len((await cli("list", "--json", *options)).json) == 3
+
+
+async def test_an_empty_option_is_refused_and_not_taken_for_the_default(cli, stopped, on_store):
+    assert "0 characters" in await cli.refuses("pause", "report", *on_store, "--name", "")
+    assert not await stopped.list_schedules(paused=True)
+    cli.write("unreadable.toml", "[schedules.nobody]")  # so that a node never starts
+    run = ("run", "shop:jobs", "--config", "unreadable.toml")
+    assert "no scheme" in await cli.refuses(*run, "--store", "")
+    assert "0 characters" in await cli.refuses(*run, "--name", "")
