@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 from urllib.parse import urlencode
 
-from asyncsched.operations import exception_line
+from asyncsched.operations import exception_line, local_time
 
 _LONGEST_JSON = 20_000
 _LONGEST_SUMMARY = 160
@@ -43,7 +43,7 @@ def _in_units(seconds: int) -> str:
 
 
 def wall_time(moment: datetime, now: datetime, zone: tzinfo) -> str:
-    local = moment.astimezone(zone)
+    local = local_time(moment, zone)
     year = "" if local.year == now.astimezone(zone).year else f" {local.year}"
     return f"{local:%a} {local.day} {local:%b}{year}, {local:%H:%M:%S}"
 

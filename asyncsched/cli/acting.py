@@ -90,8 +90,12 @@ async def _cancel(operator: Operator, run_id: str, as_json: bool) -> None:
     changed = await operator.cancel_run(run_id)
     if as_json:
         show_json({"id": run_id, "changed": changed})
+    elif not changed:
+        show(f"Run {run_id} had finished already")
+    elif (run := await operator.scheduler.get_run(run_id)) and run.status == RunStatus.RUNNING:
+        show(f"Asked its node to cancel run {run_id}")
     else:
-        show(f"Cancelled run {run_id}" if changed else f"Run {run_id} had finished already")
+        show(f"Cancelled run {run_id}")
 
 
 RUN_ACTIONS = {"retry": _retry, "cancel": _cancel}

@@ -6,6 +6,7 @@ import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from urllib.parse import unquote
 
 import uvicorn
 from starlette.exceptions import HTTPException
@@ -38,7 +39,9 @@ class _Gate:
         raise HTTPException(403, "open the link that 'asyncsched run --admin' printed, or send its token")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == "/" and _matches(HTTPConnection(scope).query_params.get("token"), self._token):
+        # Not read as a form, which would turn the + of a pasted base64 token into a space.
+        query = unquote(scope["query_string"])
+        if scope["path"] == "/" and _matches(query, f"token={self._token}"):
             response = RedirectResponse("/", 303, {"Cache-Control": "no-store"})
             response.set_cookie(self._cookie_name, self._cookie, httponly=True, samesite="lax")
             await response(scope, receive, send)

@@ -8,10 +8,12 @@ from typer import Argument, Exit, Option, Typer
 
 from asyncsched.cli import options
 from asyncsched.cli.output import show
+from asyncsched.errors import InvalidInput
 
 if TYPE_CHECKING:
     from asyncsched.cli.targets import Target
 
+_ADMIN_PORT = 8321
 _YEAR_SECONDS = 365 * 86_400
 
 app = Typer(
@@ -59,7 +61,10 @@ def run(
         list[Path] | None, Option("--config", "-c", metavar="FILE", help="Load this file; may be repeated.")
     ] = None,
     admin: Annotated[bool, Option("--admin", help="Serve the admin page on 127.0.0.1.")] = False,
-    admin_port: Annotated[int, Option(min=0, max=65535, metavar="PORT", help="0 picks a free one.")] = 8321,
+    admin_port: Annotated[
+        int | None,
+        Option(min=0, max=65535, metavar="PORT", help=f"0 picks a free one. Default: {_ADMIN_PORT}."),
+    ] = None,
     log_level: Annotated[LogLevel | None, Option(case_sensitive=False, help="Default: info.")] = None,
     store: Annotated[str | None, Option(metavar="URL", help="The store for a Jobs collection.")] = None,
     name: Annotated[
@@ -72,7 +77,11 @@ def run(
     """
     from asyncsched.cli.running import run_app
 
-    run_app(app, config or [], store, name, admin_port if admin else None, log_level)
+    if admin_port is not None and not admin:
+        raise InvalidInput("--admin-port serves nothing by itself; add --admin")
+    if admin_port is None and admin:
+        admin_port = _ADMIN_PORT
+    run_app(app, config or [], store, name, admin_port, log_level)
 
 
 @app.command("next")
@@ -141,7 +150,7 @@ def history(
     job: options.Job = None,
     status: Annotated[str | None, Option("--status", metavar="STATUS", help="Such as failed.")] = None,
     unresolved: Annotated[bool, Option("--unresolved", help="Only failed one-offs.")] = False,
-    run: Annotated[str | None, Option("--run", metavar="RUN", help="One run, with its tracebacks.")] = None,
+    run: Annotated[str | None, Option("--run", metavar="RUN", help="One run, with its traceback.")] = None,
     limit: options.Limit = None,
     all: options.All = False,
     after: options.After = None,

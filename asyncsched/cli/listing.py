@@ -140,8 +140,9 @@ async def describe_run(operator: Operator, run_id: str, view: View) -> None:
     show("\n".join(f"{name:<14}{value}" for name, value in facts.items() if value is not None))
     for earlier in run.earlier_attempts:
         show(f"\nAttempt {earlier.attempt} {earlier.status}:\n{_indented(earlier.error)}")
-    if run.error and run.finished_at is not None:
-        show(f"\nThe run ended as {run.status}:\n{_indented(run.error)}")
+    if run.error:  # an earlier attempt keeps only a line of it
+        heading = "The last error" if run.finished_at is None else f"The run ended as {run.status}"
+        show(f"\n{heading}:\n{_indented(run.error)}")
 
 
 def _indented(error: str | None) -> str:

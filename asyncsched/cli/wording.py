@@ -4,13 +4,14 @@ from datetime import datetime, timedelta, tzinfo
 
 from asyncsched import Run
 from asyncsched.cli.output import Colored
+from asyncsched.operations import local_time
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 _STATUS_COLORS = {"succeeded": "green", "failed": "red", "timed_out": "red", "running": "cyan"}
 
 
 def moment(instant: datetime | None, zone: tzinfo) -> str | None:
-    return None if instant is None else f"{instant.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+    return None if instant is None else f"{local_time(instant, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
 def span(duration: timedelta) -> str:

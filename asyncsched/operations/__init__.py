@@ -3,6 +3,7 @@
 from asyncsched.operations.forms import (
     exception_line,
     health_as_json,
+    local_time,
     node_as_json,
     run_as_json,
     schedule_as_json,
@@ -18,6 +19,7 @@ __all__ = [
     "ScheduleFilters",
     "exception_line",
     "health_as_json",
+    "local_time",
     "node_as_json",
     "run_as_json",
     "schedule_as_json",

@@ -10,6 +10,7 @@ from lxml import html
 from asyncsched import Cron, Delay, Interval, Managed, NewSchedule, Once, Scheduler
 from asyncsched.admin import charts, wording
 from asyncsched.admin.listings import TIMELINE_SPAN, Timeline
+from asyncsched.events import RunSucceeded
 from tests.admin.support import FAR, MARKUP, client_of, failed_one_off, make_scheduler
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -107,6 +108,21 @@ async def test_an_unreadable_schedule_is_shown_and_holds_up_no_page(sqlite_url, 
         assert "Nothing is due" in words(await read(client, "timeline"))
         assert (await client.get("api/schedules/damaged")).json()["trigger"] is None
     await scheduler.stop()
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/Denver"])
+async def test_a_time_that_the_zone_cannot_hold_breaks_no_page(zone):
+    scheduler = Scheduler(timezone=zone)
+    job = scheduler.job(name="job")(lambda: None)
+    await job.schedule(Once(datetime.max.replace(tzinfo=UTC)), id="never")
+    await job.schedule(Once(datetime.min.replace(tzinfo=UTC)), id="overdue")
+    async with client_of(scheduler) as client:
+        assert "31 Dec 9999" in words(await read(client, ""))
+        for path in ("schedule?id=never", "schedule?id=overdue", "timeline", "api/schedules/never"):
+            assert (await client.get(path)).status_code == 200
+        async with scheduler.events(RunSucceeded) as successes, scheduler:
+            await anext(successes)
+            assert "1 Jan 1," in words(await read(client, "runs"))
 
 
 async def test_empty_states_say_what_to_do():

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
-from asyncsched import Interval, Once, Scheduler
-from asyncsched.events import RunStarted
+from asyncsched import Interval, Once, Retry, Scheduler
+from asyncsched.events import RunFailed, RunStarted
 from tests.cli import shop
 
 
@@ -93,6 +93,40 @@ async def test_history_says_why_a_run_failed_and_keeps_its_text_harmless(cli, sq
     ]
     assert "no run has the id" in await cli.refuses("history", *on_store, "--run", hidden.id)
     assert "no schedule has the id" in await cli.refuses("history", "secret", *on_store)
+
+
+async def test_history_has_the_traceback_of_a_run_that_waits_for_a_retry(cli, sqlite_url, on_store):
+    scheduler = Scheduler(sqlite_url)
+
+    @scheduler.job(Once(), retry=Retry(backoff=3600))
+    async def flaky():
+        raise KeyError("gone")
+
+    async with scheduler.events(RunFailed) as failures, scheduler:
+        run = (await anext(failures)).run
+    detail = (await cli("history", *on_store, "--run", run.id)).out
+    assert "next attempt" in detail and "in flaky" in detail and "ended" not in detail
+
+
+async def test_cancel_does_not_claim_that_a_running_run_has_stopped(cli, stopped, sqlite_url, on_store):
+    running = await stopped.run_now(job="block_loop")
+    async with cli.running("run", "shop:jobs", *on_store) as node:
+        await node.line_with("blocking")
+        waiting = await stopped.run_now("report")
+        asked = await cli("cancel", running.id, *on_store)
+        assert asked.out == f"Asked its node to cancel run {running.id}\n"
+        assert (await cli("cancel", waiting.id, *on_store)).out == f"Cancelled run {waiting.id}\n"
+
+
+async def test_a_time_that_the_zone_cannot_hold_is_shown_in_utc(cli, sqlite_url, on_store):
+    async with shop.build(sqlite_url) as scheduler:
+        await scheduler.schedule("report", Once(datetime.max.replace(tzinfo=UTC)), id="never")
+        async with scheduler.events(RunStarted) as started:
+            await scheduler.schedule("report", Once(datetime.min.replace(tzinfo=UTC)))
+            run = (await anext(started)).run
+    assert "9999-12-31 23:59:59 UTC" in (await cli("list", *on_store)).row("never")
+    history = await cli("history", *on_store, "--timezone", "America/Denver")
+    assert "1-01-01 00:00:00 UTC" in history.row(run.id)
 
 
 async def test_health_of_a_working_node(cli, database_url):

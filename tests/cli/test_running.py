@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 from contextlib import suppress
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -129,6 +130,7 @@ async def last():
 async def test_what_stops_a_start_is_an_error(cli):
     cli.write("jobs.toml", '[schedules.nobody]\ncron = "@daily"')
     assert "nobody" in await cli.refuses("run", "shop:build", "--config", "jobs.toml")
+    assert "add --admin" in await cli.refuses("run", "nowhere", "--admin-port", "9000")
     env = {"SHOP_STORE": "sqlite:///no/such/folder.db"}
     assert "can't open" in await cli.refuses("run", "shop:build", env=env, code=1)
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -163,8 +165,8 @@ async def test_admin_swaps_its_token_for_a_cookie_and_prints_it_once(cli):
     assert node.output.count(token) == 1 and "Traceback" not in node.output
 
 
-async def test_a_chosen_token_is_never_printed(cli):
-    arguments, token = ("run", "shop:build", "--admin", "--admin-port", "0"), "a-token-of-my-own"
+async def test_a_chosen_token_opens_the_page_and_is_never_printed(cli):
+    arguments, token = ("run", "shop:build", "--admin", "--admin-port", "0"), "from+openssl/rand+base64=="
     assert "too short" in await cli.refuses(*arguments, env={"ASYNCSCHED_ADMIN_TOKEN": "1234"})
     async with cli.running(*arguments, env={"ASYNCSCHED_ADMIN_TOKEN": token}) as node:
         base = re.search(r"http://\S+/", await node.line_with("Admin page"))[0]
@@ -172,6 +174,8 @@ async def test_a_chosen_token_is_never_printed(cli):
             assert (
                 await web.get(f"{base}api/schedules", headers={"Authorization": f"Bearer {token}"})
             ).is_success
+            for written in (token, quote(token, safe="")):
+                assert (await web.get(f"{base}?token={written}")).status_code == 303
         node.process.terminate()
         await node.exit_code()
     assert token not in node.output
