@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import json
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -25,7 +25,9 @@ class Value:
     def to_dict(self) -> dict[str, Any]:
         """The JSON fields to store: by default a dataclass's fields, or else the instance's attributes."""
         if dataclasses.is_dataclass(self):
-            return dict(_adapter(type(self)).dump_python(self, mode="json"))
+            fields: dict[str, Any] = _adapter(type(self)).dump_python(self, mode="json")
+            sort_sets(self, fields)
+            return fields
         return dict(getattr(self, "__dict__", {}))
 
     @classmethod
@@ -110,6 +112,27 @@ class BuiltinValue(Value):
 
 def canonical_json(fields: Mapping[str, Any]) -> str:
     return json.dumps(fields, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def sort_sets(value: Any, dumped: object) -> None:
+    """Sort each list in `dumped` that pydantic made of a set in `value`.
+
+    A set's order differs from process to process, which would make a restart look like a change.
+    """
+    members: Iterable[tuple[Any, object]] = ()
+    if getattr(type(value), "__pydantic_root_model__", False):
+        members = [(value.root, dumped)]
+    elif isinstance(dumped, dict) and isinstance(value, Mapping):
+        members = zip(value.values(), dumped.values(), strict=False)
+    elif isinstance(dumped, dict):
+        members = ((getattr(value, name, None), member) for name, member in dumped.items())
+    elif isinstance(dumped, list) and isinstance(value, Collection):
+        members = zip(value, dumped, strict=False)
+    for member, dumped_member in members:
+        if isinstance(dumped_member, (dict, list)):
+            sort_sets(member, dumped_member)
+    if isinstance(value, (set, frozenset)) and isinstance(dumped, list):
+        dumped.sort(key=repr)
 
 
 def _plain(value: object) -> object:

@@ -51,6 +51,15 @@ class Freeze(Calendar):
         return thaw if moment < thaw else None
 
 
+@register_calendar("test_closed_days")
+@dataclass(frozen=True)
+class ClosedDays(Calendar):
+    days: frozenset[int]
+
+    def excludes(self, moment):
+        return moment.day in self.days
+
+
 @register_calendar("test_hours")
 class Hours(Calendar):
     def __init__(self, hours):
@@ -92,6 +101,12 @@ def test_a_delay_waits_out_a_calendar_that_cannot_jump():
     ended = to_instant(NOON) + 123
     resumes = Timetable(Delay(5), "UTC", Hours([12, 13])).after_run(ended)
     assert resumes == to_instant(NOON + timedelta(hours=2))
+
+
+def test_a_set_is_stored_in_one_order():
+    one, other = ClosedDays(frozenset([1, 9])), ClosedDays(frozenset([9, 1]))
+    assert list(one.days) != list(other.days)
+    assert encode_calendar(one) == encode_calendar(other) == '{"days":[1,9],"type":"test_closed_days"}'
 
 
 def test_a_misspelt_field_is_refused():
