@@ -3,14 +3,17 @@
 import json
 import math
 import reprlib
-from collections.abc import Container, Mapping
-from datetime import datetime
+from collections.abc import Container, Hashable, Mapping
+from datetime import datetime, time
+from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic import AliasChoices, AliasPath, BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import PydanticUndefined, from_json, to_json
 
 from asyncsched.errors import InvalidData
+from asyncsched.timing.values import sort_sets
 
 MAX_DATA_BYTES = 1 << 20
 MAX_DATA_DEPTH = 64
@@ -85,8 +88,10 @@ def storable_text(text: str) -> str:
     return text.replace("\x00", "\\x00").encode(errors="backslashreplace").decode()
 
 
-def describe_misfit(error: ValidationError) -> str:
+def describe_misfit(error: Exception) -> str:
     """A model's complaints, without the values, which may be private."""
+    if not isinstance(error, ValidationError):
+        return f"{type(error).__name__}: {error}"
     return "; ".join(
         f"{'.'.join(map(str, problem['loc'])) or 'data'}: {problem['msg']}" for problem in error.errors()[:10]
     )
@@ -165,44 +170,97 @@ def _check_text(text: str) -> None:
         raise _Unstorable("has a lone surrogate in its text; give valid Unicode") from None
 
 
+@lru_cache(maxsize=1024)
+def field_keys(model: type[BaseModel]) -> dict[str, frozenset[str]]:
+    """For each field, the keys of a map that can give it: its name and its aliases."""
+    aliases = {
+        name: {str(path.path[0]) for path in alias_paths(field)} for name, field in model.model_fields.items()
+    }
+    taken = {key for keys in aliases.values() for key in keys}
+    return {
+        name: frozenset(keys if name in taken and keys else {name, *keys}) for name, keys in aliases.items()
+    }
+
+
+def alias_paths(field: FieldInfo) -> list[AliasPath]:
+    alias = field.validation_alias
+    choices = alias.choices if isinstance(alias, AliasChoices) else [] if alias is None else [alias]
+    return [AliasPath(choice) if isinstance(choice, str) else choice for choice in choices]
+
+
 def _dump_model(model: BaseModel, what: str, inherited: Container[str]) -> dict[str, Any]:
-    kind = type(model)
+    kind, given = type(model), model.model_fields_set
+    left_out = {
+        name for name in kind.model_fields if name not in given and _is_left_out(model, name, inherited)
+    }
     try:
-        text = model.model_dump_json(by_alias=False, round_trip=True, warnings=False)
-        returned = kind.model_validate_json(text, by_name=True, by_alias=False)
-    except ValueError as error:
-        cause = describe_misfit(error) if isinstance(error, ValidationError) else error
-        raise InvalidData(f"{what} ({kind.__name__}) would not come back from JSON: {cause}") from None
-    if (path := _difference(model, returned)) is not None:
+        text: str | bytes = model.model_dump_json(by_alias=False, round_trip=True, warnings=False)
+        data = from_json(text)
+        if left_out and isinstance(data, dict):
+            data = {key: value for key, value in data.items() if key not in left_out}
+            text = to_json(data)
+        # As a run reads it.
+        returned = kind.model_validate_json(text, by_name=True, by_alias=True)
+    except Exception as error:  # a validator may raise anything
+        raise InvalidData(
+            f"{what} ({kind.__name__}) would not come back from JSON: {describe_misfit(error)}"
+        ) from (None if isinstance(error, ValidationError) else error)
+    if (path := _difference(model, returned, left_out)) is not None:
         raise InvalidData(
             f"{what}{path} would not come back from JSON as it went in; give that field a type that does "
             "(secrets belong in a resource, see `provide`)"
         )
-    data = decode_data(text)
-    given = model.model_fields_set
-    for name, field in kind.model_fields.items():
-        if name in given:
-            continue
-        if field.default_factory is None:
-            left_to_the_job = getattr(model, name) == field.default
-        else:  # a generated value, such as a UUID, would be another at run time
-            left_to_the_job = name in inherited or field.alias in inherited
-        if left_to_the_job:
-            data.pop(name, None)
+    if not isinstance(data, dict):
+        raise InvalidData(f"{what} ({kind.__name__}) is not a map in JSON; give a model with named fields")
+    sort_sets(model, data)
     return data
 
 
-def _difference(sent: Any, returned: Any) -> str | None:
+def _is_left_out(model: BaseModel, name: str, inherited: Container[str]) -> bool:
+    """Whether an unset field is left to the job's map, or else to its default at run time."""
+    kind, value = type(model), getattr(model, name, PydanticUndefined)
+    field = kind.model_fields[name]
+    overridden = any(key in inherited for key in field_keys(kind)[name])
+    # A generated value, such as a UUID, would be another at run time. So would a subclass's own default,
+    # where the job takes the base.
+    generated = field.default_factory not in (None, list, dict, set)
+    if not overridden and (generated or name in _redefined_defaults(kind)):
+        return False
+    validated = field.validate_default or kind.model_config.get("validate_default")
+    if (generated or validated) and isinstance(value, Hashable):
+        return True
+    # A list that was appended to still counts as unset.
+    return value is field.default or bool(
+        value == field.get_default(call_default_factory=True, validated_data=vars(model))
+    )
+
+
+@lru_cache(maxsize=1024)
+def _redefined_defaults(model: type[BaseModel]) -> frozenset[str]:
+    fields = model.model_fields
+    return frozenset(
+        name
+        for base in model.__mro__[1:]
+        if issubclass(base, BaseModel)
+        for name, field in base.model_fields.items()
+        if name in fields
+        and (field.default, field.default_factory) != (fields[name].default, fields[name].default_factory)
+    )
+
+
+def _difference(sent: Any, returned: Any, ignored: Container[str] = ()) -> str | None:
     """The path to the first value that changed on its way through JSON."""
     if isinstance(sent, BaseModel) and type(returned) is type(sent):
         sent, returned = dict(sent), dict(returned)
     if isinstance(sent, dict) and isinstance(returned, dict) and sent.keys() == returned.keys():
-        members: Any = sent
+        members: Any = [key for key in sent if key not in ignored] if ignored else sent
     elif isinstance(sent, (list, tuple)) and type(returned) is type(sent) and len(sent) == len(returned):
         members = range(len(sent))
     elif isinstance(sent, datetime) and isinstance(returned, datetime):
         # In a repeated hour, == is false between zones.
         return None if sent.isoformat() == returned.isoformat() else ""
+    elif isinstance(sent, time) and sent.tzinfo is not None and sent.utcoffset() is None:
+        return ""  # JSON drops a named zone from a time of day, and == doesn't notice
     else:
         return None if sent == returned else ""
     for step in members:

@@ -1,11 +1,22 @@
 """Data maps, models and state."""
 
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID, uuid4
+from zoneinfo import ZoneInfo
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    Field,
+    RootModel,
+    SecretStr,
+    create_model,
+    field_validator,
+)
 
 from asyncsched import Context, Interval, InvalidData, JobDataMap, Once, Retry
 from tests.support.engine import START, at, history, in_memory, only_run
@@ -27,6 +38,20 @@ def invoicing(scheduler, **options):
         received.append(invoice)
 
     return bill, received
+
+
+async def delivered(world, model, data, /, **options):
+    """The model that a job is called with."""
+    scheduler, received = world.scheduler(), []
+
+    @scheduler.job(**options)
+    async def job(argument: model):
+        received.append(argument)
+
+    await job.schedule(Once(), data=data)
+    await world.start(scheduler)
+    [argument] = received
+    return argument
 
 
 async def state_of(scheduler, id="job"):
@@ -100,6 +125,12 @@ def test_typed_getters_read_the_strings_of_config_files():
         data.get_int("word")
 
 
+@pytest.mark.parametrize("value", [20300101, "20300101", 1.5, "2030-01-01", "2030-01-01T09:00"])
+def test_only_a_time_with_its_offset_is_read_as_a_datetime(value):
+    with pytest.raises(InvalidData, match="ISO time with its offset"):
+        JobDataMap(when=value).get_datetime("when")
+
+
 async def test_a_model_arrives_with_its_types_and_its_generated_values(world):
     scheduler = world.scheduler()
     bill, received = invoicing(scheduler)
@@ -134,6 +165,119 @@ async def test_data_that_does_not_fit_the_model_is_refused_when_scheduled(world)
         with pytest.raises(InvalidData, match="amount"):
             await call()
     assert await scheduler.list_runs() == []
+
+
+@in_memory
+@pytest.mark.parametrize(
+    ("alias", "of_job"),
+    [
+        ("Size", {"Size": 1, "copies": 3}),
+        (AliasChoices("Size", "SIZE"), {"SIZE": 1, "copies": 3}),
+        (AliasPath("page", "size"), {"page": {"size": 1, "copies": 3}}),
+    ],
+)
+async def test_a_field_overrides_the_jobs_map_however_that_spells_it(world, alias, of_job):
+    class Print(BaseModel, validate_by_name=True, extra="forbid"):
+        size: int = Field(validation_alias=alias)
+        copies: int = Field(0, validation_alias=AliasPath("page", "copies"))
+
+    assert await delivered(world, Print, Print(size=2), data=of_job) == Print(size=2, copies=3)
+
+
+@in_memory
+async def test_run_now_overrides_a_field_that_the_schedule_spells_by_its_alias(world):
+    scheduler = world.scheduler()
+    bill, received = invoicing(scheduler)
+    await bill.schedule(Once(9), id="later", data={"amount": 1, "due": START.isoformat(), "Lines": [1]})
+    await scheduler.run_now("later", data=Invoice(amount=1, due=START, Lines=(2,)))
+    await world.start(scheduler)
+    assert [invoice.lines for invoice in received] == [(2,)]
+
+
+@in_memory
+async def test_a_subclass_keeps_its_own_defaults_where_the_job_takes_the_base(world):
+    class SwissInvoice(Invoice):
+        currency: str = "CHF"
+
+    assert (await delivered(world, Invoice, SwissInvoice(amount=1, due=START))).currency == "CHF"
+
+
+@in_memory
+async def test_a_default_that_was_changed_in_place_is_kept_and_an_untouched_one_is_not(world):
+    class Mail(BaseModel):
+        to: list[str] = Field(default_factory=list)
+        cc: list[str] = Field(default_factory=lambda: ["ada"])
+        bcc: list[str] = Field(default_factory=lambda: ["ada"])
+        folder: Path = Field("sent", validate_default=True)
+
+    mail = Mail()
+    mail.to.append("grace")
+    mail.cc.append("grace")
+    of_job = {"to": ["job"], "cc": ["job"], "bcc": ["job"], "folder": "job"}
+    expected = Mail(to=["grace"], cc=["ada", "grace"], bcc=["job"], folder="job")
+    assert await delivered(world, Mail, mail, data=of_job) == expected
+
+
+@in_memory
+async def test_defaults_are_not_stored_so_they_need_not_survive_json(world):
+    class Fetch(BaseModel):
+        url: str
+        proxy: str = None
+        folder: Path = "downloads"
+        limit: float = float("inf")
+        token: SecretStr = SecretStr("anonymous")
+        headers: dict[str, str] = Field(default_factory=dict)
+
+    scheduler = await world.node()
+    assert (await scheduler.schedule("job", Once(1), data=Fetch(url="x"))).data == {"url": "x"}
+
+
+@in_memory
+async def test_a_set_in_another_order_is_the_same_schedule(world):
+    class Shards(BaseModel):
+        own: set[int]
+        others: dict[str, list[RootModel[frozenset[int]]]]
+
+    one, other = (Shards(own=order, others={"a": [order]}) for order in ([1, 9], [9, 1]))
+    assert list(one.own) != list(other.own)
+    scheduler = await world.node()
+    await scheduler.schedule("job", Interval(seconds=60), id="shards", data=one)
+    await world.advance(10)
+    again = await scheduler.schedule("job", Interval(seconds=60), id="shards", data=other)
+    assert (again.next_at, again.data) == (at(60), {"own": [1, 9], "others": {"a": [[1, 9]]}})
+
+
+class Tagged(BaseModel):
+    tags: list[str]
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def split(cls, text):
+        return text.split(",")
+
+
+class Crossed(BaseModel):
+    name: str = Field(alias="title")
+    title: str = Field(alias="heading")
+
+
+@in_memory
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (Tagged(tags="a,b"), "would not come back from JSON: AttributeError"),
+        ({"tags": ["a"]}, "doesn't fit Tagged: AttributeError"),
+        (Crossed(title="a", heading="b"), r"data\['name'\] would not come back"),
+        (
+            create_model("Alarm", at=time)(at=time(9, tzinfo=ZoneInfo("Asia/Tokyo"))),
+            r"data\['at'\] would not",
+        ),
+        (RootModel[list[int]]([1]), "give a model with named fields"),
+    ],
+)
+async def test_a_model_that_would_not_be_read_back_is_refused_with_the_cause(world, data, cause):
+    with pytest.raises(InvalidData, match=cause):
+        await delivered(world, Tagged if isinstance(data, dict) else type(data), data)
 
 
 async def test_stored_data_that_no_longer_fits_fails_the_run_and_is_kept(world):
