@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from asyncsched.config.findings import WHOLE_FILE, Findings, Place, placeholder_complaint
 from asyncsched.config.model import ConfigFile, Runner, ScheduleEntry, Settings
 from asyncsched.errors import InvalidInput
-from asyncsched.model.checks import check_flag, check_keywords, check_name, suggest
+from asyncsched.model.checks import check_flag, check_keywords, check_name
 from asyncsched.model.options import DEFAULT_OPTIONS, SCHEDULE_KEYWORDS, Managed
 from asyncsched.timing import Trigger, calendar_from_dict, load_zone, trigger_from_dict
 
@@ -51,7 +51,7 @@ class _Table:
     def check_keys(self, known: Collection[str]) -> None:
         for name in self.values:
             if name not in known:
-                self.findings.problem(self.place(name), f"there is no such key; {suggest(name, known)}")
+                self.findings.attempt(self.place(name), check_keywords, [name], known)
 
     def read(self, name: str, convert: Callable[[Any], Any], default: Any = None) -> Any:
         """The converted value, `default` if there is none, or None if it is refused."""
@@ -80,7 +80,11 @@ def read_toml(content: bytes, findings: Findings, zone: ZoneInfo) -> ConfigFile:
         calendars = {name: named.read(name, calendar_from_dict) for name in named.values}
     if by_id := top.table("schedules"):
         tables = {schedule_id: by_id.table(schedule_id) for schedule_id in by_id.values}
-        schedules = [_read_schedule(key, table, zone) for key, table in tables.items() if table]
+        schedules = [
+            _read_schedule(key, table, zone)
+            for key, table in tables.items()
+            if table and not _refuse_dotted_id(key, table)
+        ]
     return ConfigFile(settings=_read_settings(top), calendars=calendars, schedules=schedules)
 
 
@@ -127,6 +131,16 @@ def _read_settings(top: _Table) -> Settings:
             message = problem.get("ctx", {}).get("error", problem["msg"])
             top.findings.problem(top.place(str(problem["loc"][0])), str(message))
         return Settings()
+
+
+def _refuse_dotted_id(schedule_id: str, table: _Table) -> bool:
+    """TOML reads [schedules.a.b] as a table b within the schedule a."""
+    inner = [name for name, value in table.values.items() if isinstance(value, dict)]
+    if not inner or len(inner) < len(table.values) or not _SCHEDULE_KEYS.isdisjoint(inner):
+        return False
+    example = f'[schedules."{schedule_id}.{inner[0]}"]'
+    table.findings.problem(table.place(), f"it has no trigger; quote an id that has dots, as in {example}")
+    return True
 
 
 def _read_schedule(schedule_id: str, table: _Table, zone: ZoneInfo) -> ScheduleEntry:
@@ -176,6 +190,10 @@ def _as_table(value: object) -> dict[str, Any]:
 
 def _duration(value: Any) -> timedelta:
     amounts = value if isinstance(value, dict) else {"seconds": value}
+    if amounts.keys() & {"month", "months", "year", "years"}:
+        raise InvalidInput(
+            'months and years vary in length; for a trigger, write { type = "calendar_interval", months = 1 }'
+        )
     check_keywords(amounts, _UNITS)
     try:
         if not any(isinstance(amount, bool) for amount in amounts.values()):
@@ -216,9 +234,9 @@ def _localised(fields: dict[str, Any], zone: ZoneInfo) -> dict[str, Any]:
         if fields.get("type") == "once":  # an instant keeps no zone, but its local time is read in one
             del fields["timezone"]
     for name, value in fields.items():
-        if name in _MOMENTS and isinstance(value, str) and ":" in value:
+        if name in _MOMENTS and isinstance(value, str):
             with suppress(ValueError):  # a time of day, or a mistake that the trigger explains
-                value = datetime.fromisoformat(value)
+                value = datetime.fromisoformat(value) if ":" in value else date.fromisoformat(value)
         if isinstance(value, datetime) and value.tzinfo is None:
             fields[name] = value.replace(tzinfo=zone)
         elif type(value) is date and name in _MOMENTS:

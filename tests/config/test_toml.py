@@ -100,7 +100,15 @@ def test_a_calendar_may_be_repeated_but_not_changed(load, refusal):
     [
         (WORK, "schedules.work: it has no trigger; give one of cron, interval"),
         (HOURLY + 'cron = "@daily"', "it has cron and interval"),
-        (HOURLY + "jiter = 1", "schedules.work.jiter: there is no such key; did you mean 'jitter'"),
+        (
+            HOURLY + "jiter = 1",
+            "schedules.work.jiter: there is no option 'jiter' here; did you mean 'jitter'",
+        ),
+        (HOURLY + "timeout = 60", "it belongs to the job"),
+        (HOURLY + "coalesce = true", "give misfire="),
+        (HOURLY + 'end = "2090-01-01"', "add a time of day"),
+        (WORK + "interval = { months = 1 }", "calendar_interval"),
+        ("[schedules.billing.work]\ninterval = 5", 'as in [schedules."billing.work"]'),
         (
             HOURLY + 'job = "wrok"',
             "schedules.work.job: no job is registered as 'wrok' (did you mean 'work'?)",
