@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from asyncsched import CalendarInterval, Cron, Interval, Jobs, Once, WeeklyCalendar
+from asyncsched.testing import VirtualClock
 from asyncsched.timing import decode_trigger, encode_trigger
 from tests.config.files import data_map, elements, job, quartz, scheduler_with, trigger
 
@@ -67,14 +68,11 @@ async def test_a_restart_does_not_postpone_the_start_again(sqlite_url, tmp_path)
     file.write_text(
         quartz(job(), trigger(start_time_seconds_in_future=90, repeat_count=-1, repeat_interval=1))
     )
-    began, slots = datetime.now(UTC), []
-    for _ in range(2):
-        scheduler = scheduler_with("work", store=sqlite_url)
+    for now in NOON, NOON + timedelta(seconds=30):
+        scheduler = scheduler_with("work", store=sqlite_url, clock=VirtualClock(now))
         scheduler.load(file)
         async with scheduler:
-            slots.append((await scheduler.get_schedule("s")).next_at)
-    assert slots[0] == slots[1]
-    assert began <= slots[0] - timedelta(seconds=90) <= datetime.now(UTC)
+            assert (await scheduler.get_schedule("s")).next_at == NOON + timedelta(seconds=90)
 
 
 @pytest.mark.parametrize(

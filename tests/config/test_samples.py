@@ -7,7 +7,7 @@ import pytest
 from asyncsched import Managed, Once
 from asyncsched.config import read_settings
 from asyncsched.events import RunSucceeded
-from asyncsched.testing import simulate
+from asyncsched.testing import VirtualClock, simulate
 from tests.config.files import SAMPLE_JOBS, SAMPLES, job, quartz, scheduler_with, trigger
 
 MONDAY = datetime(2030, 3, 4, tzinfo=UTC)
@@ -109,7 +109,7 @@ async def test_a_restart_keeps_progress_and_delete_commands_remove_nothing(sqlit
     once = tmp_path / "once.xml"
     once.write_text(quartz(job(job_class="Report"), trigger()))
 
-    first, _ = loaded("quartz_jobs.xml", store=sqlite_url)
+    first, _ = loaded("quartz_jobs.xml", store=sqlite_url, clock=VirtualClock(MONDAY))
     first.load(once)
     async with first.events(RunSucceeded) as successes, first:
         await first.schedule("report", Once(timedelta(days=1)), id="dynamic")
@@ -118,7 +118,8 @@ async def test_a_restart_keeps_progress_and_delete_commands_remove_nothing(sqlit
             await anext(successes)
         often = await first.get_schedule("often")
 
-    second, _ = loaded("quartz_jobs.xml", store=sqlite_url)
+    later = VirtualClock(MONDAY + timedelta(seconds=10))
+    second, _ = loaded("quartz_jobs.xml", store=sqlite_url, clock=later)
     second.load(once)
     async with second:
         schedules = {schedule.id: schedule for schedule in await second.list_schedules()}

@@ -1,5 +1,4 @@
 import random
-import time
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
@@ -8,6 +7,7 @@ from dateutil.rrule import rrulestr
 
 from asyncsched.errors import InvalidTrigger
 from asyncsched.timing import RRule
+from tests.timing.support import at_most_calls
 
 LONG_AGO = datetime(1990, 1, 1, tzinfo=UTC)
 NOW = datetime(2026, 1, 1, 12, 34, 56, 789, tzinfo=UTC)
@@ -153,9 +153,8 @@ def test_an_hourly_rule_follows_real_time():
 )
 def test_old_and_impossible_rules_answer_quickly(rule, expected):
     trigger = RRule(f"DTSTART:19000101T000000Z\nRRULE:{rule}")
-    began = time.process_time()
-    slot = trigger.next_after(NOW)
-    assert time.process_time() - began < 0.5
+    with at_most_calls(1_000_000):
+        slot = trigger.next_after(NOW)
     assert slot == (expected and datetime.fromisoformat(expected))
 
 
