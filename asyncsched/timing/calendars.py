@@ -126,6 +126,11 @@ class HolidayCalendar(DayCalendar):
     def __init__(self, dates: Iterable[date | str], *, timezone: str | tzinfo | None = None) -> None:
         super().__init__(timezone)
         given = items_of(dates, "dates", InvalidCalendar, '["2030-12-25"]')
+        if not given and getattr(dates, "expand", False):
+            raise InvalidCalendar(
+                "dates is an object of the holidays package, which lists none until it is given years=; "
+                "give those, or use PublicHolidays"
+            )
         self._set(dates=tuple(sorted({parse_date(day, "a holiday", InvalidCalendar) for day in given})))
         self._set(_edges=_edges(self._days_in(0)))
 

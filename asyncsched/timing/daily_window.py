@@ -47,6 +47,11 @@ class DailyWindow(WallClockTrigger):
     ) -> None:
         super().__init__(start, end, timezone)
         step = parse_period(every, "DailyWindow's every")
+        if step > DAY:
+            raise InvalidTrigger(
+                f"DailyWindow's every is {wording.duration_text(step)}, but it starts afresh each day; "
+                "give a day at most, or use CalendarInterval"
+            )
         opens = parse_time(opens, "opens", InvalidTrigger)
         closes = parse_time(closes, "closes", InvalidTrigger)
         weekdays = _EVERY_WEEKDAY if days is None else parse_weekdays(days, "days", InvalidTrigger)

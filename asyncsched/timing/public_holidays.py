@@ -29,7 +29,9 @@ class PublicHolidays(DayCalendar):
         )
 
     def _days_in(self, year: int) -> Iterable[int]:
-        days = _holidays().country_holidays(self.country, subdiv=self.subdivision, years=year)
+        days = _holidays().country_holidays(self.country, subdiv=self.subdivision)
+        days.include_sundays = False  # Sweden's law counts them all
+        days.get(date(year, 1, 1))  # fills in that year
         return map(date.toordinal, days)
 
     def _phrase(self) -> str:

@@ -1,9 +1,9 @@
 import pickle
 import sys
-import time
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import holidays
 import pytest
 
 from asyncsched.errors import InvalidCalendar, MissingExtra
@@ -25,6 +25,7 @@ from asyncsched.timing import (
     decode_calendar,
     encode_calendar,
 )
+from tests.timing.support import at_most_calls
 
 SATURDAY = datetime(2026, 1, 3, tzinfo=UTC)
 WEEKEND = WeeklyCalendar(["SAT", "SUN"])
@@ -74,6 +75,7 @@ def test_calendars_are_described_values(calendar, text):
         (MonthlyCalendar([-1]), "2026-04-30T12:00Z", True),
         (PublicHolidays("DE", subdivision="BE"), "2027-03-08T12:00Z", True),
         (PublicHolidays("DE"), "2027-03-08T12:00Z", False),
+        (PublicHolidays("SE"), "2024-04-07T12:00Z", False),  # an ordinary Sunday
         (PublicHolidays("US"), "2021-12-31T12:00Z", True),  # New Year's Day, observed
     ],
 )
@@ -91,6 +93,7 @@ def test_excludes(calendar, moment, excluded):
         (lambda: AnnualCalendar(["2026-12-25"]), "HolidayCalendar"),
         (lambda: HolidayCalendar(["2026-02-30"]), "ISO text"),
         (lambda: HolidayCalendar([SATURDAY]), r"\.date\(\)"),
+        (lambda: HolidayCalendar(holidays.country_holidays("US")), "years=.*PublicHolidays"),
         (lambda: WeeklyCalendar([5, 6]), "day names"),
         (lambda: WeeklyCalendar(["SATURN"]), "SATURN"),
         (lambda: MonthlyCalendar([0]), "1 to 31"),
@@ -177,9 +180,8 @@ TEN_YEARS = HolidayCalendar(SATURDAY.date() + timedelta(days) for days in range(
     ids=lambda value: repr(value)[:40],
 )
 def test_searches_are_quick_whether_a_slot_is_rare_or_never_comes(trigger, calendar, expected):
-    began = time.process_time()
-    slots = trigger.upcoming(SATURDAY, 1, calendar=calendar)
-    assert time.process_time() - began < 0.25
+    with at_most_calls(500_000):
+        slots = trigger.upcoming(SATURDAY, 1, calendar=calendar)
     assert slots == ([datetime.fromisoformat(expected)] if expected else [])
 
 

@@ -193,6 +193,7 @@ def test_a_trigger_is_no_calendar():
         (lambda: DailyWindow(60, opens=time(9, tzinfo=UTC), closes="17:00"), "has a zone"),
         (lambda: DailyWindow(60, opens="09:00", closes="17:00", days=[]), "days is empty"),
         (lambda: DailyWindow(60, opens="09:00", closes="17:00", days=[1]), "day names"),
+        (lambda: DailyWindow(timedelta(days=2), opens="09:00", closes="17:00"), "afresh each day"),
         (lambda: BusinessDay(0, at="09:00"), "n is 0"),
         (lambda: BusinessDay(1, at="09:00", calendar="holidays"), "not a name"),
         (lambda: AnyOf(), "at least one"),
