@@ -106,8 +106,10 @@ class Context:
     @cached_property
     def data(self) -> JobDataMap:
         """The job's map, overlaid by the trigger's."""
-        data = JobDataMap(decode_data(self._job_text))
-        data.update(decode_data(self._trigger_text))
+        data, overlay = JobDataMap(decode_data(self._job_text)), decode_data(self._trigger_text)
+        for key in overlay if data else ():
+            data.pop(key, None)  # the overlay's order stands, since a model takes a field's last spelling
+        data.update(overlay)
         return data
 
     @cached_property

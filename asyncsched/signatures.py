@@ -109,7 +109,8 @@ def _shape_of(function: Callable[..., Any], name: str, local_names: Mapping[str,
         if parameter.kind != parameter.KEYWORD_ONLY and position == takes_context:
             # Any other name is likely an argument that the function expects from `data`.
             untyped_context = wanted in (parameter.empty, Any) and _CONTEXT_NAME.fullmatch(parameter.name)
-            if position == 0 and (wanted is Context or (required and untyped_context)):
+            unset = required or parameter.default is None
+            if position == 0 and (wanted is Context or (unset and untyped_context)):
                 takes_context = True
                 continue
             if isinstance(wanted, type) and issubclass(wanted, BaseModel):

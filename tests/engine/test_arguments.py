@@ -12,8 +12,9 @@ async def purge(days=30, dry_run=False):
 
 def test_an_untyped_parameter_is_the_context_only_by_its_name():
     scheduler = Scheduler()
-    for name, function in {"a": lambda ctx: 0, "b": lambda context: 0, "c": lambda _: 0}.items():
-        assert scheduler.job(name=name)(function).spec.takes_context
+    for number, function in enumerate([lambda ctx: 0, lambda context: 0, lambda _: 0, lambda ctx=None: 0]):
+        assert scheduler.job(name=str(number))(function).spec.takes_context
+    assert not scheduler.job(name="a")(lambda context="staging": 0).spec.takes_context
     with pytest.raises(InvalidInput, match=r"has the parameter 'user_id'.*named ctx"):
         scheduler.job(name="d")(lambda user_id: 0)
 

@@ -195,6 +195,28 @@ async def test_run_now_overrides_a_field_that_the_schedule_spells_by_its_alias(w
 
 
 @in_memory
+async def test_the_last_map_wins_for_a_model_after_middleware_has_read_the_data(world):
+    class Print(BaseModel):
+        size: int = Field(alias="Size")
+
+    scheduler, sizes = world.scheduler(), []
+
+    @scheduler.job(data={"Size": 1})
+    async def job(request: Print):
+        sizes.append(request.size)
+
+    @scheduler.middleware
+    async def look(ctx, call_next):
+        assert ctx.data
+        await call_next()
+
+    await job.schedule(Once(9), id="later", data={"size": 2})
+    await scheduler.run_now("later", data={"Size": 3})
+    await world.start(scheduler)
+    assert sizes == [3]
+
+
+@in_memory
 async def test_a_subclass_keeps_its_own_defaults_where_the_job_takes_the_base(world):
     class SwissInvoice(Invoice):
         currency: str = "CHF"
