@@ -76,7 +76,8 @@ async def failed_one_off(scheduler, id="once", **options):
 @asynccontextmanager
 async def serve_asgi(app):
     """Yields the origin. The socket listens already, so requests wait for the server to start."""
-    config = uvicorn.Config(app, log_config=None, ws="none", lifespan="on")
+    # After a stall, the default would close an idle connection just as a client uses it again.
+    config = uvicorn.Config(app, log_config=None, ws="none", lifespan="on", timeout_keep_alive=600)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(config)

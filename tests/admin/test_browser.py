@@ -19,9 +19,19 @@ from tests.admin.support import (
     serve_asgi,
     serve_in_starlette,
 )
+from tests.support.engine import until
 
 PATIENCE_MS = 40_000
 expect.set_options(timeout=PATIENCE_MS)
+# A toast goes after a few seconds, which a slow machine can miss.
+RECORD_TOASTS = """
+window.toasts = [];
+new MutationObserver((changes) => {
+  for (const { target, addedNodes } of changes) {
+    if (target.id === "toast") toasts.push(...[...addedNodes].map((node) => node.nodeValue));
+  }
+}).observe(document, { childList: true, subtree: true });
+"""
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +60,7 @@ async def page(browser, url):
     faults = []
     async with await browser.new_context(base_url=url, timezone_id="Pacific/Auckland") as context:
         context.set_default_timeout(PATIENCE_MS)
+        await context.add_init_script(RECORD_TOASTS)
         page = await context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -66,6 +77,12 @@ def row(page, text):
     return page.locator("tbody", has_text=text)
 
 
+async def announced(page, text):
+    """Waits until a toast has said this, as plain text."""
+    await expect(page.get_by_role("status", include_hidden=True)).to_have_id("toast")
+    await until(lambda: page.evaluate("(text) => toasts.includes(text)", text))
+
+
 async def test_run_now_pause_and_resume_in_each_framework(page, scheduler, serve):
     async with serve(scheduler, authorize=allow) as url:
         await page.goto(url)
@@ -74,7 +91,7 @@ async def test_run_now_pause_and_resume_in_each_framework(page, scheduler, serve
         assert [run.manual for run in await scheduler.list_runs()] == [True]
 
         await button(page, "Pause: Nightly report").click()
-        await expect(page.get_by_role("status")).to_have_text("Paused Nightly report.")
+        await announced(page, "Paused Nightly report.")
         await expect(row(page, "Nightly report")).to_contain_text("Paused")
         assert (await scheduler.get_schedule("nightly")).paused
 
@@ -158,7 +175,7 @@ async def test_a_refused_action_says_why(page, scheduler):
     await page.get_by_label("Refresh by itself").uncheck()
     await scheduler.unschedule("nightly")
     await button(page, "Run now: Nightly report").click()
-    await expect(page.get_by_role("status")).to_have_text("No schedule has the id 'nightly'")
+    await announced(page, "No schedule has the id 'nightly'")
 
 
 async def test_it_refreshes_by_itself_and_keeps_focus_and_open_tracebacks(page, scheduler):
@@ -203,9 +220,9 @@ async def test_awkward_ids_and_markup_stay_text(page, scheduler):
         await page.get_by_role("link", name=id, exact=True).click()
         await page.wait_for_url("**/schedule?id=*")
         await button(page, "Run now").click()
-        await expect(page.get_by_role("status")).to_have_text(f"Started {id}.")
+        await announced(page, f"Started {id}.")
         await expect(page.locator("#history summary")).to_have_text(f"RuntimeError: {MARKUP}")
-        await expect(page.locator("main img, #toast img")).to_have_count(0)
+        await expect(page.locator("main img")).to_have_count(0)
 
 
 async def test_every_page_fits_a_phone_in_light_and_dark(page, scheduler):
@@ -225,8 +242,9 @@ async def test_another_site_can_neither_post_a_form_nor_frame_the_page(browser, 
     markup = f'<iframe src="{url}"></iframe><form method="post" action="{pause}"><button>Go</button></form>'
     other_site = Starlette(routes=[Route("/", HTMLResponse(markup))])
     async with serve_asgi(other_site) as origin, await browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MS)
         page = await context.new_page()
-        async with page.expect_event("requestfailed") as framing:
+        async with page.expect_event("requestfailed", lambda request: request.url == url) as framing:
             await page.goto(origin)
         assert "BLOCKED_BY_RESPONSE" in (await framing.value).failure
         async with page.expect_response(pause) as posting:

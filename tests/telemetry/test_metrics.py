@@ -152,7 +152,7 @@ async def test_health_follows_the_node_and_no_task_outlives_it(metrics):
             await metrics.until("active", 0)
             await scheduler.activate()
         assert (metrics.value("healthy"), metrics.value("active")) == (0, 0)
-        assert asyncio.all_tasks() == before
+        assert asyncio.all_tasks() <= before  # another test's task may end meanwhile
 
 
 async def test_a_blocked_loop_stops_looking_healthy(metrics):
@@ -188,20 +188,25 @@ async def test_a_simulation_is_measured_in_its_own_time(metrics):
 def test_multiprocess_mode_sees_counters_and_health(metrics, tmp_path):
     worker = """
 import asyncio
+from prometheus_client import CollectorRegistry
+from prometheus_client.multiprocess import MultiProcessCollector
 from asyncsched import Once, Scheduler
 from asyncsched.telemetry import instrument_prometheus
 
 scheduler = Scheduler()
 instrument_prometheus(scheduler)
+MultiProcessCollector(merged := CollectorRegistry())
 
 @scheduler.job(Once())
 async def only():
+    while merged.get_sample_value("asyncsched_healthy", {"scheduler": "default"}) != 1:
+        await asyncio.sleep(0.01)
     await scheduler.stop()
 
 asyncio.run(scheduler.run())
 """
     env = os.environ | {"PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", worker], env=env, check=True)
+    subprocess.run([sys.executable, "-c", worker], env=env, check=True, timeout=60)
     MultiProcessCollector(metrics.registry, str(tmp_path))
     assert metrics.value("runs_total", job_name="only", status="succeeded") == 1
     assert metrics.value("healthy") == 0
