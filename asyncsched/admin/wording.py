@@ -6,7 +6,8 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 from urllib.parse import urlencode
 
-from asyncsched.operations import exception_line, local_time
+from asyncsched.model.tracebacks import exception_line
+from asyncsched.timing import local_time
 
 _LONGEST_JSON = 20_000
 _LONGEST_SUMMARY = 160

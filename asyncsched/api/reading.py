@@ -28,6 +28,7 @@ from asyncsched.timing import (
     Trigger,
     decode_calendar,
     load_zone,
+    local_time,
     to_datetime,
     to_duration,
     to_instant,
@@ -123,9 +124,8 @@ class ReadingCalls(SchedulerBase):
         last = sys.maxsize if until is None else to_instant(until, "until")
         slots = takewhile(last.__ge__, views.slots_ahead(found, trigger, calendar, self._session.now()))
         zone = load_zone((trigger and trigger.timezone) or found.timezone)
-        return [
-            to_datetime(slot).astimezone(zone) for slot in islice(slots, check_integer(count, "count", 0))
-        ]
+        count = check_integer(count, "count", 0)
+        return [local_time(to_datetime(slot), zone) for slot in islice(slots, count)]
 
     async def get_run(self, run_id: str) -> Run | None:
         async def read(step: Step) -> Run | None:

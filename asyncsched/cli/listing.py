@@ -21,11 +21,11 @@ from asyncsched.cli.output import (
     show_table,
     tell,
 )
+from asyncsched.model.tracebacks import exception_line
 from asyncsched.operations import (
     Operator,
     RunFilters,
     ScheduleFilters,
-    exception_line,
     run_as_json,
     schedule_as_json,
 )

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, tzinfo
 
 from asyncsched import Run
 from asyncsched.cli.output import Colored
-from asyncsched.operations import local_time
+from asyncsched.timing import local_time
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60))
 _STATUS_COLORS = {"succeeded": "green", "failed": "red", "timed_out": "red", "running": "cyan"}

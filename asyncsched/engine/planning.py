@@ -20,6 +20,7 @@ from asyncsched.model.records import (
     RunRecord,
     ScheduleRecord,
 )
+from asyncsched.model.tracebacks import exception_line
 from asyncsched.timing import SECOND, Timetable, to_duration
 
 SUSPECT_AFTER_CRASHES = 2
@@ -168,9 +169,11 @@ def conclude(run: RunRecord, ending: Ending) -> None:
 def remember_attempt(run: RunRecord, status: str, at: int | None, error: str | None) -> None:
     try:
         earlier = json.loads(run.earlier or "[]")[1 - _EARLIER_ATTEMPTS_KEPT :]
-    except (ValueError, TypeError, KeyError):
+        if earlier and earlier[-1][0] == run.attempt:
+            return  # the run was cancelled while it waited for a retry, which is no attempt
+    except (ValueError, TypeError, LookupError):
         earlier = []
-    summary = None if error is None else error.rstrip().rpartition("\n")[2][:500]
+    summary = None if error is None else exception_line(error)[:500]
     run.earlier = json.dumps([*earlier, [run.attempt, status, run.node, run.started_at, at, summary]])
 
 

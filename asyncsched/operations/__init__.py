@@ -1,9 +1,7 @@
 """What operators may see and do, for the admin page, its API and the CLI alike."""
 
 from asyncsched.operations.forms import (
-    exception_line,
     health_as_json,
-    local_time,
     node_as_json,
     run_as_json,
     schedule_as_json,
@@ -17,9 +15,7 @@ __all__ = [
     "Preview",
     "RunFilters",
     "ScheduleFilters",
-    "exception_line",
     "health_as_json",
-    "local_time",
     "node_as_json",
     "run_as_json",
     "schedule_as_json",

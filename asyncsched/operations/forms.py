@@ -2,28 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime
 from typing import Any
 
 from asyncsched import Calendar, Cron, Health, Node, Run, Schedule, Trigger
-
-_GROUP_MARGIN = "  | "  # of an exception group's own traceback
-
-
-def exception_line(error: str) -> str:
-    """The line of a traceback that names the exception: the first unindented one after the last frame."""
-    lines = [line.removeprefix(_GROUP_MARGIN) for line in error.strip().splitlines()]
-    frames = [number for number, line in enumerate(lines) if line.startswith('  File "')]
-    rest = lines[frames[-1] :] if frames else lines
-    return next((line for line in rest if line[:1].strip()), "".join(lines[-1:]))
-
-
-def local_time(moment: datetime, zone: tzinfo) -> datetime:
-    """In UTC where the zone would take it past the last year or the first, as it may `datetime.max`."""
-    try:
-        return moment.astimezone(zone)
-    except OverflowError:
-        return moment.astimezone(UTC)
 
 
 def cron_expression(trigger: Trigger | None) -> str | None:

@@ -100,8 +100,6 @@ class Operator:
             return await self.scheduler.upcoming(schedule, count, until=until)
         except (InvalidTrigger, InvalidCalendar):  # users' own kinds can fail
             return []
-        except OverflowError:  # a slot such as datetime.max has no wall time in its zone
-            return []
 
     async def runs(
         self, *, limit: int | None = None, after: str | None = None, **filters: Unpack[RunFilters]

@@ -20,7 +20,7 @@ from asyncsched.timing.calendars import (
 from asyncsched.timing.cron import Cron, CronCalendar
 from asyncsched.timing.daily_window import DailyWindow
 from asyncsched.timing.elapsed import Delay, Interval, Once
-from asyncsched.timing.instants import MILLISECOND, SECOND, to_datetime, to_duration, to_instant
+from asyncsched.timing.instants import MILLISECOND, SECOND, local_time, to_datetime, to_duration, to_instant
 from asyncsched.timing.postponed import Postponed
 from asyncsched.timing.public_holidays import PublicHolidays
 from asyncsched.timing.rrule import RRule
@@ -63,6 +63,7 @@ __all__ = [
     "encode_calendar",
     "encode_trigger",
     "load_zone",
+    "local_time",
     "register_calendar",
     "register_trigger",
     "to_datetime",

@@ -1,7 +1,7 @@
 """Instants and durations as whole microseconds, so that no clock change or float can bend them."""
 
 from calendar import monthrange
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from asyncsched.errors import InvalidInput
 
@@ -49,6 +49,14 @@ def to_instant(moment: datetime, what: str = "the moment") -> int:
 def to_datetime(instant: int) -> datetime:
     """The instant as a datetime in UTC."""
     return EPOCH + timedelta(0, 0, instant)
+
+
+def local_time(moment: datetime, zone: tzinfo) -> datetime:
+    """In UTC where the zone would take it past the last year or the first, as it may `datetime.max`."""
+    try:
+        return moment.astimezone(zone)
+    except OverflowError:
+        return moment.astimezone(UTC)
 
 
 def to_duration(value: timedelta | float, what: str) -> int:

@@ -152,3 +152,33 @@ async def test_dismissing_resolves_a_failed_one_off_once(world):
     assert [await scheduler.dismiss_run(run.id), await scheduler.dismiss_run(run.id)] == [True, False]
     assert await scheduler.list_runs(unresolved=True) == []
     assert await history(scheduler) == [(0, "failed")]
+
+
+@in_memory
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        (ValueError("no such order\nsee the manual"), "ValueError: no such order"),
+        (ExceptionGroup("two", [KeyError(1), KeyError(2)]), "ExceptionGroup: two (2 sub-exceptions)"),
+    ],
+)
+async def test_an_earlier_attempt_keeps_the_line_that_names_its_exception(world, error, line):
+    scheduler = world.scheduler()
+
+    @scheduler.job(Once(), retry=Retry(2, backoff=0))
+    async def job():
+        raise error
+
+    await world.start(scheduler)
+    assert [earlier.error for earlier in (await only_run(scheduler)).earlier_attempts] == [line]
+
+
+async def test_a_run_cancelled_between_attempts_and_retried_lists_each_attempt_once(world):
+    scheduler = await world.node(Once(), fails=1, retry=Retry(2, backoff=60))
+    run = await only_run(scheduler)
+    await scheduler.cancel_run(run)
+    await scheduler.retry_run(run)
+    await world.settle()
+    run = await only_run(scheduler)
+    assert (run.status, run.attempt) == ("succeeded", 2)
+    assert [(earlier.attempt, earlier.status) for earlier in run.earlier_attempts] == [(1, "failed")]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -380,3 +380,9 @@ async def test_an_identical_schedule_whose_last_slots_are_overdue_is_left_as_it_
     assert await scheduler.schedule("job", trigger, id="job") == first
     with pytest.raises(InvalidTrigger, match="can never fire"):
         await scheduler.schedule("job", trigger, id="job", priority=1)
+
+
+@in_memory
+async def test_a_slot_that_the_zone_cannot_hold_is_previewed_in_utc(world):
+    scheduler, never = await world.node(settings={"timezone": "Asia/Tokyo"}), datetime.max.replace(tzinfo=UTC)
+    assert await scheduler.upcoming(await scheduler.schedule("job", Once(never)), 2) == [never]
