@@ -19,12 +19,14 @@ lint: $(VENV)/.with-dev
 installs: $(VENV)/.with-dev
 	$(BIN)/python -m tests.installs
 
-# The other Pythons, uvloop, and the lowest versions that pyproject.toml allows. It needs the interpreters.
+# The other Pythons, each on both loops, and the lowest versions that pyproject.toml allows. It needs the interpreters.
 PYTHONS ?= python3.12 python3.13
 matrix: $(VENV)/.with-dev
 	ASYNCSCHED_TEST_LOOP=uvloop $(MAKE) test
 	for python in $(PYTHONS); do \
-		$(MAKE) test PYTHON=$$python VENV=.venv-$$(basename $$python) || exit; \
+		for loop in asyncio uvloop; do \
+			ASYNCSCHED_TEST_LOOP=$$loop $(MAKE) test PYTHON=$$python VENV=.venv-$$(basename $$python) || exit; \
+		done; \
 	done
 	$(MAKE) .venv-lowest/.with-dev VENV=.venv-lowest
 	$(BIN)/python -m tests.lowest_versions > .venv-lowest/lowest.txt

@@ -19,6 +19,7 @@ PEERS = {
     "Quartz": "quartz_peer.{}",
     "cronsim": "cron_peer.{}",
 }
+IN_THREADS = {"count": 10_000, "in_thread": True}
 # The work, its case, store and arguments, the peer, and the ratio that we aim for.
 COMPARISONS = (
     ("Burst of 10,000, memory", "burst", "memory", {"count": 10_000}, "APScheduler", 2.5),
@@ -26,6 +27,8 @@ COMPARISONS = (
     ("Burst of 100,000, memory", "burst", "memory", {"count": 100_000}, "Quartz", 3),
     ("Burst of 10,000, SQLite", "burst", "SQLite", {"count": 10_000}, "APScheduler", 12),
     ("Burst of 30,000, PostgreSQL", "burst", "PostgreSQL", {"count": 30_000}, "PgQueuer", 2),
+    ("Burst of 10,000 in threads, memory", "burst", "memory", IN_THREADS, "APScheduler", 2),
+    ("Burst of 10,000 in threads, SQLite", "burst", "SQLite", IN_THREADS, "APScheduler", 2),
     ("schedule, memory", "schedule", "memory", {"count": 20_000}, "APScheduler", 6),
     ("schedule, memory", "schedule", "memory", {"count": 20_000}, "APScheduler, running", 6),
     ("schedule, SQLite", "schedule", "SQLite", {"count": 3000}, "APScheduler", 2),

@@ -21,6 +21,10 @@ async def job():
     tally.add()
 
 
+def plain_job():
+    tally.add_from_thread()
+
+
 async def steady_job(first):
     lateness.append((time.time() - first) % 1)
 
@@ -37,10 +41,11 @@ def _started(url, paused):
     return scheduler
 
 
-async def burst(url, count):
+async def burst(url, count, in_thread=False):
     scheduler, tally.expected = _started(url, paused=True), count
+    tally.loop = asyncio.get_running_loop()
     for _ in range(count):
-        scheduler.add_job(job, DateTrigger(datetime.now(UTC), UTC))
+        scheduler.add_job(plain_job if in_thread else job, DateTrigger(datetime.now(UTC), UTC))
     with timed(count) as result:
         scheduler.resume()
         await tally.done.wait()

@@ -1,18 +1,19 @@
-"""How long each command takes, from the start of its process to its end, on a small and a large SQLite store.
+"""How long each command takes, from the start of its process to its end, on small and large stores.
 
-python benchmarks/cli_timings.py
+python -m benchmarks cli_timings
 """
 
 import asyncio
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from itertools import product
 
 from asyncsched import Cron, NewSchedule, Scheduler
+from benchmarks.stores import empty_store, servers
 
-SIZES = (100, 100_000)
+COLUMNS = list(product(("SQLite", "PostgreSQL"), (100, 100_000)))
 ROUNDS = 3
 COMMANDS = (
     "list",
@@ -56,12 +57,15 @@ async def measure(url: str, size: int) -> list[float]:
 
 
 async def main() -> None:
-    with tempfile.TemporaryDirectory() as directory:
-        columns = [await measure(f"sqlite:///{directory}/{size}.db", size) for size in SIZES]
-    print("| Command |", " | ".join(f"{size:,} schedules" for size in SIZES), "|")
-    print("|---|" + "---:|" * len(SIZES))
+    columns = []
+    with servers:
+        for store, size in COLUMNS:
+            with empty_store(store) as where:
+                columns.append(await measure(where["url"], size))
+    print("| Command |", " | ".join(f"{store}, {size:,}" for store, size in COLUMNS), "|")
+    print("|---|" + "---:|" * len(COLUMNS))
     for command in WITHOUT_STORE:
-        print(f"| `{command}` | {await seconds(command.split()):.2f} s |" + " |" * (len(SIZES) - 1))
+        print(f"| `{command}` | {await seconds(command.split()):.2f} s |" + " |" * (len(COLUMNS) - 1))
     for command, *times in zip(COMMANDS, *columns, strict=True):
         print(f"| `{command}` |", " | ".join(f"{taken:.2f} s" for taken in times), "|")
 

@@ -141,15 +141,7 @@ async def state(url, count):
 
 
 async def threads(url, count):
-    def code(tally):
-        loop = asyncio.get_running_loop()
-
-        def job():
-            loop.call_soon_threadsafe(tally.add)
-
-        return job
-
-    return await _burst(url, count // 2, code)
+    return await _burst(url, count // 2, lambda tally: tally.add_from_thread)
 
 
 def _in_process():

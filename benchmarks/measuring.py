@@ -23,11 +23,15 @@ class Tally:
         self.expected = expected
         self.count = 0
         self.done = asyncio.Event()
+        self.loop = None
 
     def add(self):
         self.count += 1
         if self.count == self.expected:
             self.done.set()
+
+    def add_from_thread(self):
+        self.loop.call_soon_threadsafe(self.add)
 
     def check(self):
         if self.count != self.expected:

@@ -39,7 +39,7 @@ async def load(scheduler, count, entry):
 
 async def drain(scheduler, tally):
     """From activation until the last run, with the loop's stalls meanwhile."""
-    stalls = []
+    stalls, tally.loop = [], asyncio.get_running_loop()
     watcher = asyncio.create_task(watch_stalls(stalls))
     await asyncio.sleep(0.002)
     with timed(tally.expected) as result:
@@ -50,9 +50,11 @@ async def drain(scheduler, tally):
     return result | {"stall_p99_ms": percentile(stalls, 0.99), "stall_max_ms": max(stalls)}
 
 
-async def burst(url, count):
+async def burst(url, count, in_thread=False):
     tally = Tally(count)
     scheduler, job = counting_scheduler(url, tally, standby=True)
+    if in_thread:
+        job = scheduler.job(name="plain")(tally.add_from_thread)
     async with scheduler:
         await load(scheduler, count, lambda _: (job, Once()))
         result = await drain(scheduler, tally)
