@@ -22,13 +22,7 @@ from asyncsched.cli.output import (
     tell,
 )
 from asyncsched.model.tracebacks import exception_line
-from asyncsched.operations import (
-    Operator,
-    RunFilters,
-    ScheduleFilters,
-    run_as_json,
-    schedule_as_json,
-)
+from asyncsched.operations import Operator, RunFilters, ScheduleFilters, run_as_json, schedule_as_json
 from asyncsched.timing import load_zone
 
 Item = TypeVar("Item", Schedule, Run)

@@ -16,15 +16,7 @@ from asyncsched.engine.step import CALENDARS, Step, shared_timetable
 from asyncsched.errors import InvalidInput
 from asyncsched.model.data import same_data
 from asyncsched.model.options import Options
-from asyncsched.model.records import (
-    COPY,
-    DYNAMIC,
-    ORPHAN,
-    RUNNING,
-    TEMPLATE,
-    WAITING,
-    ScheduleRecord,
-)
+from asyncsched.model.records import COPY, DYNAMIC, ORPHAN, RUNNING, TEMPLATE, WAITING, ScheduleRecord
 from asyncsched.model.snapshots import Schedule
 from asyncsched.stores.protocol import RunQuery
 from asyncsched.timing import Calendar, Once, Timetable, Trigger

@@ -12,16 +12,7 @@ from asyncsched.engine.retiming import ONCE, pass_over_pause, replace_calendar, 
 from asyncsched.engine.settling import cancel_waiting
 from asyncsched.engine.step import Step
 from asyncsched.errors import InvalidInput, UnknownSchedule
-from asyncsched.model.records import (
-    COPY,
-    DECLARED,
-    DYNAMIC,
-    MANUAL,
-    ORPHAN,
-    RUNNING,
-    WAITING,
-    ScheduleRecord,
-)
+from asyncsched.model.records import COPY, DECLARED, DYNAMIC, MANUAL, ORPHAN, RUNNING, WAITING, ScheduleRecord
 from asyncsched.model.snapshots import Schedule
 from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 from asyncsched.timing import Calendar, Once, Trigger, encode_calendar

@@ -11,16 +11,7 @@ from asyncsched.engine.step import Step
 from asyncsched.errors import InvalidInput, UnknownRun, UnknownSchedule
 from asyncsched.model.catalog import Catalog
 from asyncsched.model.data import Data, decode_data, encode_data
-from asyncsched.model.records import (
-    DECLARED,
-    MANUAL,
-    NOTABLE,
-    ORPHAN,
-    PINNED,
-    RUNNING,
-    WAITING,
-    RunRecord,
-)
+from asyncsched.model.records import DECLARED, MANUAL, NOTABLE, ORPHAN, PINNED, RUNNING, WAITING, RunRecord
 from asyncsched.model.snapshots import Run
 from asyncsched.stores.protocol import ScheduleQuery
 

@@ -7,15 +7,7 @@ from asyncsched.engine.planning import Ending, arm, conclude, finish, make_due
 from asyncsched.engine.retiming import follow_run
 from asyncsched.engine.step import Step
 from asyncsched.events import ScheduleFinished
-from asyncsched.model.records import (
-    COPY,
-    DYNAMIC,
-    PINNED,
-    RUNNING,
-    WAITING,
-    RunRecord,
-    ScheduleRecord,
-)
+from asyncsched.model.records import COPY, DYNAMIC, PINNED, RUNNING, WAITING, RunRecord, ScheduleRecord
 
 
 async def settle(step: Step, endings: Sequence[Ending], *, rewriting: bool = False) -> None:

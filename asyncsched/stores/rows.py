@@ -6,14 +6,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from asyncsched.model.options import read_options
-from asyncsched.model.records import (
-    DYNAMIC,
-    ORPHAN,
-    SEPARATOR,
-    NodeRecord,
-    RunRecord,
-    ScheduleRecord,
-)
+from asyncsched.model.records import DYNAMIC, ORPHAN, SEPARATOR, NodeRecord, RunRecord, ScheduleRecord
 from asyncsched.stores.protocol import Due, RunQuery, ScheduleQuery, T
 from asyncsched.timing import encode_trigger
 

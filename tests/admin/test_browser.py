@@ -10,15 +10,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from asyncsched import Cron, WeeklyCalendar
-from tests.admin.support import (
-    FAR,
-    MARKUP,
-    PAGES,
-    allow,
-    failed_one_off,
-    serve_asgi,
-    serve_in_starlette,
-)
+from tests.admin.support import FAR, MARKUP, PAGES, allow, failed_one_off, serve_asgi, serve_in_starlette
 from tests.support.engine import until
 
 PATIENCE_MS = 40_000

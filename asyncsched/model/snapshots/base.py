@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 from asyncsched.errors import InvalidData
 from asyncsched.model.data import decode_data
 from asyncsched.model.options import Managed, Options
-from asyncsched.model.records import (
-    SEPARATOR,
-)
+from asyncsched.model.records import SEPARATOR
 from asyncsched.timing import Trigger, encode_trigger, to_datetime
 
 

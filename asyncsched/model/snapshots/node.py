@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from asyncsched.model.records import (
-    NodeRecord,
-)
+from asyncsched.model.records import NodeRecord
 from asyncsched.timing import to_datetime
 
 

@@ -7,13 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from asyncsched.model.records import (
-    MANUAL,
-    PINNED,
-    SEPARATOR,
-    RunRecord,
-    RunStatus,
-)
+from asyncsched.model.records import MANUAL, PINNED, SEPARATOR, RunRecord, RunStatus
 from asyncsched.model.snapshots.base import Snapshot, moment_or_none
 from asyncsched.timing import to_datetime
 

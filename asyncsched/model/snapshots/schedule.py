@@ -7,11 +7,7 @@ from typing import Any
 
 from asyncsched.errors import SchedulerError
 from asyncsched.model.data import decode_data
-from asyncsched.model.records import (
-    DECLARED,
-    ORPHAN,
-    ScheduleRecord,
-)
+from asyncsched.model.records import DECLARED, ORPHAN, ScheduleRecord
 from asyncsched.model.snapshots.base import Snapshot, moment_or_none
 from asyncsched.timing import Calendar, Once, Trigger, decode_trigger
 

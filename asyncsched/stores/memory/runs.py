@@ -7,13 +7,7 @@ from heapq import merge
 from itertools import chain, islice
 from operator import attrgetter
 
-from asyncsched.model.records import (
-    RUNNING,
-    SEPARATOR,
-    SHELVES,
-    WAITING,
-    RunRecord,
-)
+from asyncsched.model.records import RUNNING, SEPARATOR, SHELVES, WAITING, RunRecord
 from asyncsched.stores.memory.due_index import DueIndex
 from asyncsched.stores.protocol import Due, RunQuery
 from asyncsched.stores.rows import lane_by_lane

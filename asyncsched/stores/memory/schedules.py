@@ -6,11 +6,7 @@ from heapq import nsmallest
 from itertools import islice
 from operator import attrgetter
 
-from asyncsched.model.records import (
-    DYNAMIC,
-    ORPHAN,
-    ScheduleRecord,
-)
+from asyncsched.model.records import DYNAMIC, ORPHAN, ScheduleRecord
 from asyncsched.stores.memory.due_index import DueIndex
 from asyncsched.stores.protocol import Due, ScheduleQuery
 from asyncsched.stores.rows import lane_by_lane, search_text

@@ -7,13 +7,7 @@ from itertools import chain
 
 import anyio
 
-from asyncsched.model.records import (
-    DYNAMIC,
-    ROUTINE,
-    RUNNING,
-    NodeRecord,
-    ScheduleRecord,
-)
+from asyncsched.model.records import DYNAMIC, ROUTINE, RUNNING, NodeRecord, ScheduleRecord
 from asyncsched.stores.memory.runs import RunTable
 from asyncsched.stores.memory.schedules import ScheduleTable
 from asyncsched.stores.protocol import Connection, S, Store, T, Watcher, Work

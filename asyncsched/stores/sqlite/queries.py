@@ -5,10 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from asyncsched.model.records import (
-    DYNAMIC,
-    SHELVES,
-)
+from asyncsched.model.records import DYNAMIC, SHELVES
 from asyncsched.stores import rows
 from asyncsched.stores.protocol import RunQuery, ScheduleQuery
 

@@ -2,11 +2,7 @@
 
 from collections.abc import Sequence
 
-from asyncsched.model.records import (
-    DYNAMIC,
-    ROUTINE,
-    WAITING,
-)
+from asyncsched.model.records import DYNAMIC, ROUTINE, WAITING
 from asyncsched.stores import rows
 from asyncsched.stores.sqlite import bulk
 

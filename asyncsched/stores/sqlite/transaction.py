@@ -12,14 +12,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from asyncsched.model.records import (
-    RUNNING,
-    SHELVES,
-    WAITING,
-    NodeRecord,
-    RunRecord,
-    ScheduleRecord,
-)
+from asyncsched.model.records import RUNNING, SHELVES, WAITING, NodeRecord, RunRecord, ScheduleRecord
 from asyncsched.stores import rows
 from asyncsched.stores.protocol import Due, RunQuery, S, ScheduleQuery, T
 from asyncsched.stores.sqlite import bulk

@@ -7,15 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from asyncsched.errors import InvalidTrigger
-from asyncsched.timing.instants import (
-    DAY,
-    FOREVER,
-    LAST_INSTANT,
-    SECOND,
-    day_of,
-    midnight_of,
-    to_datetime,
-)
+from asyncsched.timing.instants import DAY, FOREVER, LAST_INSTANT, SECOND, day_of, midnight_of, to_datetime
 from asyncsched.timing.offsets import instant_to_wall, wall_to_instant
 from asyncsched.timing.rrule.days import picks_any_day
 from asyncsched.timing.rrule.describe import describe_rule
