@@ -103,7 +103,7 @@ class Dispatcher:
         runner, ready = self._runner, self._agenda.ready
         turn = Turn(self._node, self.active_since or 0, self._rewriting, runner.successes, runner.endings)
         runner.successes, runner.endings = [], []
-        turn.wary = bool(self.locked)
+        turn.locked_before = self.locked
         for other in self._turns:
             if other.endings and turn.endings:  # two of one run must be written in order
                 runner.endings, turn.endings = turn.endings, []
@@ -133,10 +133,10 @@ class Dispatcher:
             for lane, head in turn.lanes.items():
                 at_limit = claim is not None and lane.job in claim.at_limit
                 self._agenda.put_back(lane, claim.heads.get(lane, head) if claim else head, at_limit=at_limit)
-        if turn.rewriting and not turn.locked:
-            self._rewriting = False
         if turn.locked or self.locked:
             self._keep_unwritten(turn)
+        if turn.rewriting and not self.locked:
+            self._rewriting = False
         if turn.successes:
             self._history.count(list(map(_job_name, turn.successes)))
         if claim is None:
@@ -154,6 +154,7 @@ class Dispatcher:
         self.locked |= locked
         runner.successes[:0] = [attempt for attempt in turn.successes if attempt.run.key in locked]
         runner.endings[:0] = [ending for ending in turn.endings if ending.run.key in locked]
+        turn.successes = [attempt for attempt in turn.successes if attempt.run.key not in locked]
         if locked and self._lock_pause is None:
             self._lock_pause = asyncio.get_running_loop().call_later(_LOCKED_PAUSE_SECONDS, self._look_again)
 

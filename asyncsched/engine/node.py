@@ -73,7 +73,7 @@ class Node:
     def idle(self) -> bool:
         """The engine itself has nothing to do until a timer fires or a run ends."""
         waiting = DISPATCH in self.supervisor.faults or not self._wakeup.is_set()
-        waiting = waiting and None not in self.runner.active.values() and not self.dispatcher.locked
+        waiting = waiting and None not in self.runner.active.values()
         return self.busy_since is None and waiting and not self.history.busy and not self._mender.busy
 
     async def live(self, active: bool, started: asyncio.Future[None]) -> None:
@@ -180,20 +180,29 @@ class Node:
     async def _drain(self) -> None:
         self._phase = "stopping"
         self._publish(events.SchedulerStopping)
-        with self._patience:
-            await self._until_no_runs(self.settings.shutdown_timeout / SECOND)
+        with self._patience, anyio.move_on_after(self.settings.shutdown_timeout / SECOND):
+            await self._until_no_runs()
+            await self._until_written()
         for attempt in list(self.runner.active):
             self.runner.stop(attempt, "interrupted")
-        await self._until_no_runs(CLEANUP_SECONDS)
+        with anyio.move_on_after(CLEANUP_SECONDS):
+            await self._until_no_runs()
 
-    async def _until_no_runs(self, seconds: float) -> None:
-        with anyio.move_on_after(seconds):
-            while True:
-                async with self._turn:  # a claim that is under way may yet start runs
-                    if not self.runner.active:
-                        return
-                self.runner.emptied.clear()
-                await self.runner.emptied.wait()
+    async def _until_no_runs(self) -> None:
+        while True:
+            async with self._turn:  # a claim that is under way may yet start runs
+                if not self.runner.active:
+                    return
+            self.runner.emptied.clear()
+            await self.runner.emptied.wait()
+
+    async def _until_written(self) -> None:
+        """An outcome may be waiting for the application's transaction. A failing store is not waited for."""
+        while DISPATCH not in self.supervisor.faults:
+            async with self._turn:
+                if not (self.runner.successes or self.runner.endings):
+                    return
+            await asyncio.sleep(0.005)
 
     async def _leave(self) -> None:
         self._phase = "stopping"

@@ -1,5 +1,7 @@
 """One transaction of the dispatcher: write the outcomes that have piled up, then claim what is due."""
 
+from time import monotonic
+
 from asyncsched.engine.attempts import Attempt
 from asyncsched.engine.claiming import Claim
 from asyncsched.engine.outcomes import success_ending
@@ -9,6 +11,9 @@ from asyncsched.engine.room import Room
 from asyncsched.engine.settling import settle
 from asyncsched.engine.step import Step
 from asyncsched.events import RunSucceeded, ScheduleFinished
+
+# A short transaction is waited for, which puts the outcome ahead of any other node's claim of the next slot.
+_LOCK_PATIENCE_SECONDS = 1
 
 
 class Turn:
@@ -29,21 +34,20 @@ class Turn:
         """Those that other turns took. Claiming from them leaves their heads too early, harmlessly."""
         self.ended_elsewhere: set[str | None] = set()
         """The keys of runs that have ended here, but whose outcomes are left to another turn."""
-        self.wary = False
-        """It looks for schedules that another transaction holds, and doesn't wait for them."""
+        self.locked_before: set[str] = set()
+        """The keys of schedules that an earlier turn found held by another transaction."""
         self.locked: set[str] = set()
-        """The keys of the outcomes that it passed over for that reason."""
+        """The keys of outcomes that it passed over, since their schedules are held."""
+        self._began: float | None = None
 
     async def take(self, step: Step) -> Claim | None:
         """None if the node was taken for dead."""
         registered = await step.tx.hold_node(self.node, shared=True)
         successes, endings = self.successes, self.endings
-        if self.wary:
-            keys = {attempt.run.key for attempt in successes} | {ending.run.key for ending in endings}
-            self.locked = await step.tx.locked_schedules(list(filter(None, keys)))
+        if keys := self._keys_not_to_wait_for():
+            self.locked = await step.tx.locked_schedules(keys)
             successes = [attempt for attempt in successes if attempt.run.key not in self.locked]
             endings = [ending for ending in endings if ending.run.key not in self.locked]
-        self.wary = True  # the store runs this again if it meets a lock
         if successes and (uncommon := await self._complete(step, successes)):
             endings = [*endings, *map(success_ending, uncommon)]
         if endings:
@@ -55,6 +59,16 @@ class Turn:
             lanes = by_urgency(self.borrowed | self.lanes) if self.borrowed else self.lanes
             await claim.take(lanes, dict(self.room))
         return claim
+
+    def _keys_not_to_wait_for(self) -> set[str]:
+        """The store runs a turn again each time that it gives up on a lock."""
+        self._began = self._began or monotonic()
+        out_of_patience = monotonic() - self._began > _LOCK_PATIENCE_SECONDS
+        if not (out_of_patience or self.locked_before):
+            return set()
+        runs = [attempt.run for attempt in self.successes] + [ending.run for ending in self.endings]
+        keys = {run.key for run in runs if run.key is not None}
+        return keys if out_of_patience else keys & self.locked_before
 
     async def _complete(self, step: Step, successes: list[Attempt]) -> list[Attempt]:
         """Record the successes that nothing follows from, and return the others."""

@@ -12,8 +12,9 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 from asyncsched import Context, Interval, Once
+from asyncsched.engine import turns
 from asyncsched.errors import InvalidInput, StoreError, UnknownCalendar
-from asyncsched.events import SchedulerStopping
+from asyncsched.events import RunSucceeded, SchedulerStopping
 from asyncsched.stores import PostgresStore
 from asyncsched.stores.postgres import hints
 from tests.postgres.cluster import PATIENCE, drained, eventually
@@ -22,6 +23,9 @@ from tests.support.postgres import fresh_database, run_sql
 pytestmark = pytest.mark.anyio
 
 TOMORROW = Once(timedelta(days=1))
+LOCK_WAITS = (
+    "SELECT xact_start FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+)
 
 
 @dataclass
@@ -177,8 +181,49 @@ async def test_a_slot_is_not_skipped_for_a_run_whose_outcome_waited_for_a_caller
     assert await cluster.ran(2) == ["held", "held"]
 
 
-async def test_a_node_that_stops_still_records_an_outcome_that_waited_for_a_caller(postgres_url, cluster):
+async def test_an_outcome_keeps_its_place_in_the_queue_for_a_short_transaction(
+    postgres_url, cluster, monkeypatch
+):
+    monkeypatch.setattr(turns, "_LOCK_PATIENCE_SECONDS", PATIENCE)
     node = await cluster.start(postgres_url)
+    await node.schedule("gated", Once(), id="held")
+    await cluster.ran(1)
+    async with connected(postgres_url) as connection, connection.transaction():
+        await node.unschedule("held", connection=connection)
+        cluster.gate.set()
+        tries = set()
+        await eventually(lambda: tries.update(run_sql(postgres_url, LOCK_WAITS)) or len(tries) > 1)
+        assert not await waits_for_a_transaction(node)
+    assert (await node.wait(cluster.calls[0].run_id, timeout=PATIENCE)).status == "succeeded"
+
+
+async def test_an_outcome_in_doubt_that_waits_through_a_backlog_is_announced_once(
+    postgres_url, postgres_proxy, cluster
+):
+    node, announced = await cluster.start(postgres_proxy.url), []
+    node.store.batch = 4
+
+    @node.on(RunSucceeded, job="gated")
+    async def hear(event):
+        announced.append(event.run.schedule_id)
+
+    await node.schedule("gated", Interval(days=1), id="held")
+    await cluster.ran(1)
+    async with connected(postgres_url) as connection, connection.transaction():
+        await connection.execute("SELECT FROM asyncsched.schedules FOR UPDATE")
+        postgres_proxy.lose_commit_reply(cluster.calls[0].run_id.encode())
+        cluster.gate.set()
+        await eventually(lambda: waits_for_a_transaction(node))
+        await node.schedule_many([("note", Once())] * 100)
+        await cluster.ran(101)
+    assert await eventually(lambda: announced) == ["held"]
+
+
+async def test_a_node_that_stops_still_records_an_outcome_that_waited_for_a_caller(
+    postgres_url, cluster, monkeypatch
+):
+    monkeypatch.setattr("asyncsched.engine.node.CLEANUP_SECONDS", 0.1)
+    node = await cluster.start(postgres_url, shutdown_timeout=PATIENCE)
     await node.schedule("gated", Once(), id="held")
     await cluster.ran(1)
     async with connected(postgres_url) as connection:
@@ -189,7 +234,7 @@ async def test_a_node_that_stops_still_records_an_outcome_that_waited_for_a_call
         async with node.events(SchedulerStopping) as stream:
             stopping = asyncio.create_task(node.stop())
             await anext(stream)
-        assert not (await asyncio.wait([stopping], timeout=0.3))[0]
+        assert not (await asyncio.wait([stopping], timeout=0.5))[0]
         await connection.execute("ROLLBACK")
     await stopping
     (run,) = await (await cluster.start(postgres_url, standby=True)).list_runs()
@@ -218,10 +263,7 @@ async def test_a_cancelled_call_cannot_be_half_committed(postgres_url, cluster):
         await second.execute("BEGIN")
         many = [{"job": "note", "trigger": TOMORROW, "id": id} for id in (*map(str, range(1000)), "z")]
         call = asyncio.create_task(node.schedule_many(many, connection=second))
-        waiting = (
-            "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
-        )
-        await eventually(lambda: run_sql(postgres_url, waiting))
+        await eventually(lambda: run_sql(postgres_url, LOCK_WAITS))
         call.cancel()
         await asyncio.wait([call])
         assert second.is_closed()
