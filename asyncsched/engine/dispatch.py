@@ -101,9 +101,10 @@ class Dispatcher:
 
     def _plan_turn(self) -> Turn:
         runner, ready = self._runner, self._agenda.ready
-        turn = Turn(self._node, self.active_since or 0, self._rewriting, runner.successes, runner.endings)
+        turn = Turn(
+            self._node, self.active_since or 0, self._rewriting, runner.successes, runner.endings, self.locked
+        )
         runner.successes, runner.endings = [], []
-        turn.locked_before = self.locked
         for other in self._turns:
             if other.endings and turn.endings:  # two of one run must be written in order
                 runner.endings, turn.endings = turn.endings, []
