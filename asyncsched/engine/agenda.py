@@ -43,8 +43,7 @@ class Agenda:
         except KeyError:
             known = self._lanes[lane] = self._claimable(lane)
         if known is not None and (known.head is None or at < known.head):
-            known.head = at
-            self._arm(known, at)
+            self._arm(known, at, self._session.now())
 
     def changed(self) -> None:
         self.stale = True
@@ -54,10 +53,13 @@ class Agenda:
         self.ready.add(lane)
         self._wake()
 
-    def put_back(self, lane: Lane, head: int | None, *, at_limit: bool) -> None:
+    def put_back(self, lane: Lane, head: int | None, *, claimed_at: int, at_limit: bool) -> None:
         """Return a lane that was taken from `ready`, with the head that it has now."""
         if head is not None and self._lanes.get(lane.name) is lane:
-            self.due(lane.name, head)
+            if lane.head is None or head < lane.head:
+                # What fell due during the claim waits for the tick, like any slot. Otherwise slots that come
+                # faster than a turn takes would get a turn each, and the node would never sleep.
+                self._arm(lane, head, max(claimed_at, self._session.now() - MILLISECOND))
             if at_limit:
                 self.ready.park(lane)
 
@@ -73,15 +75,16 @@ class Agenda:
         if abs(drift) > MILLISECOND:
             for lane in filter(None, self._lanes.values()):
                 if lane.head is not None:
-                    self._arm(lane, lane.head)
+                    self._arm(lane, lane.head, wall)
 
     def forget_clock(self) -> None:
         """Take the wall clock as it is now, with no step."""
         self.check_clock()
         self.stepped_back = 0
 
-    def _arm(self, lane: Lane, at: int) -> None:
-        if at <= self._session.now():
+    def _arm(self, lane: Lane, at: int, ready_until: int) -> None:
+        lane.head = at
+        if at <= ready_until:
             self._timers.cancel(lane)
             self._make_ready(lane)
         else:

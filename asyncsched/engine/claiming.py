@@ -40,6 +40,7 @@ class Claim:
         self.at_limit: set[JobSpec] = set()
         """The jobs that have reached their `max_concurrency`."""
         self.taken = 0
+        self.at = step.now
         self._step = step
         self._node = node
         self._active_since = active_since

@@ -132,8 +132,11 @@ class Dispatcher:
         finally:
             self._turns.remove(turn)
             for lane, head in turn.lanes.items():
-                at_limit = claim is not None and lane.job in claim.at_limit
-                self._agenda.put_back(lane, claim.heads.get(lane, head) if claim else head, at_limit=at_limit)
+                if claim is None:
+                    self._agenda.put_back(lane, head, claimed_at=head, at_limit=False)
+                else:
+                    left, at_limit = claim.heads.get(lane, head), lane.job in claim.at_limit
+                    self._agenda.put_back(lane, left, claimed_at=claim.at, at_limit=at_limit)
         if turn.locked or self.locked:
             self._keep_unwritten(turn)
         if turn.rewriting and not self.locked:

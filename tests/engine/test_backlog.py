@@ -9,6 +9,7 @@ import pytest
 
 from asyncsched import Interval, NewSchedule, Once, Scheduler
 from asyncsched.clock import Clock
+from asyncsched.engine.claiming import Claim
 from asyncsched.events import RunSucceeded
 from tests.support.engine import at, heard, history, in_memory, on_databases, until
 
@@ -250,3 +251,19 @@ async def test_jobs_that_compute_are_started_a_few_at_a_time(empty_store, task_f
             seen.append(clock.spent)
             await asyncio.sleep(0)
     assert 0 < max(after - before for before, after in pairwise(seen)) <= 8000
+
+
+@in_memory
+async def test_slots_that_come_faster_than_a_turn_share_one_for_each_tick(world, monkeypatch):
+    scheduler, take, claims = await world.node(), Claim.take, []
+
+    async def slow_take(claim, *arguments):
+        await take(claim, *arguments)
+        claims.append(claim.taken)
+        world.clock._elapsed += 100
+
+    monkeypatch.setattr(Claim, "take", slow_take)
+    await scheduler.schedule_many([("job", Once(at(1 + number / 20_000))) for number in range(400)])
+    await world.advance(2)
+    assert sum(claims) == 400
+    assert len(claims) <= 21
