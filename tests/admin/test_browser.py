@@ -214,7 +214,7 @@ async def test_awkward_ids_and_markup_stay_text(page, scheduler):
         await button(page, "Run now").click()
         await announced(page, f"Started {id}.")
         await expect(page.locator("#history summary")).to_have_text(f"RuntimeError: {MARKUP}")
-        await expect(page.locator("main img")).to_have_count(0)
+        await expect(page.locator("main img, #toast img")).to_have_count(0)
 
 
 async def test_every_page_fits_a_phone_in_light_and_dark(page, scheduler):

@@ -152,7 +152,7 @@ async def test_health_follows_the_node_and_no_task_outlives_it(metrics):
             await metrics.until("active", 0)
             await scheduler.activate()
         assert (metrics.value("healthy"), metrics.value("active")) == (0, 0)
-        assert asyncio.all_tasks() <= before  # another test's task may end meanwhile
+        assert asyncio.all_tasks() == before
 
 
 async def test_a_blocked_loop_stops_looking_healthy(metrics):

@@ -1,12 +1,8 @@
-"""What keeps these tests independent of the machine's speed and of its time zone data."""
+"""What keeps these tests independent of the machine's speed."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from zoneinfo import ZoneInfo
-
-_FIRST_UNSETTLED_YEAR = 2026
 
 
 @contextmanager
@@ -25,12 +21,3 @@ def at_most_calls(limit: int) -> Iterator[None]:
     finally:
         sys.setprofile(previous)
     assert 0 < calls <= limit
-
-
-def is_overtaken(times: Iterable[str], zone: str) -> bool:
-    """Whether a zone has changed its rules since these times, then still ahead, were recorded."""
-    return any(
-        moment.year >= _FIRST_UNSETTLED_YEAR
-        and moment.astimezone(ZoneInfo(zone)).utcoffset() != moment.utcoffset()
-        for moment in map(datetime.fromisoformat, times)
-    )

@@ -13,7 +13,6 @@ import pytest
 from asyncsched.errors import InvalidCron, InvalidInput
 from asyncsched.timing import Timetable, decode_trigger, encode_trigger, to_datetime, to_instant
 from asyncsched.timing.cron import Cron
-from tests.timing.support import is_overtaken
 
 at = datetime.fromisoformat
 NEW_YEAR = at("2026-01-01T00:00Z")
@@ -30,10 +29,7 @@ def fires(expression: str, count: int = 40) -> list[datetime]:
 
 @pytest.mark.parametrize("name", ["quartz", "crontab", "dst"])
 def test_vectors(name):
-    rows = vectors(name)
-    current = [row for row in rows if not is_overtaken([row["after"], *row["next"]], row["tz"])]
-    assert len(current) > 0.9 * len(rows)
-    for row in current:
+    for row in vectors(name):
         cron, moment = Cron(row["expr"], timezone=row["tz"]), at(row["after"])
         count = 8 if name == "quartz" else len(row["next"])
         assert [slot.isoformat() for slot in cron.upcoming(moment, count)] == row["next"], row

@@ -38,8 +38,6 @@ def walks_across_changes(name: str, year: int) -> list[list[tuple[datetime, date
     zone = ZoneInfo(name)
     days = [datetime(year, 1, 1, tzinfo=UTC) + timedelta(day) for day in range(366)]
     eves = [a for a, b in pairwise(days) if a.astimezone(zone).utcoffset() != b.astimezone(zone).utcoffset()]
-    if not eves and year > 2037:  # here because zone files give such years by a rule, not by a list
-        pytest.skip("the zone has given up its clock changes")
     assert eves
     walks = [[eve + step * QUARTER for step in range(-480, 480)] for eve in eves]
     return [[(moment, moment.astimezone(zone).replace(tzinfo=None)) for moment in walk] for walk in walks]

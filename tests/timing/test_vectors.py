@@ -16,7 +16,6 @@ from asyncsched.timing import (
     to_instant,
     trigger_from_dict,
 )
-from tests.timing.support import is_overtaken
 
 ROWS = [
     json.loads(line) for line in (Path(__file__).parent / "vectors/triggers.jsonl").read_text().splitlines()
@@ -51,8 +50,6 @@ def build_calendar(row):
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["trigger"]["type"])
 def test_vector(row):
-    if is_overtaken(row["fires"], row["trigger"]["tz"]):
-        pytest.skip("the zone has changed its rules")
     trigger, calendar = build_trigger(row["trigger"]), None
     for member in map(build_calendar, row["calendars"]):
         calendar = member if calendar is None else calendar | member
